@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -99,18 +98,4 @@ func tempDir() (dir string, remove func(), err error) {
 		lifeline.Close()
 		_ = janitor.Wait() // A folder that stays is only litter.
 	}), nil
-}
-
-// FreePorts returns n different loopback ports that nothing listens on.
-func FreePorts(n int) ([]int, error) {
-	var ports []int
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
-	}
-	return ports, nil
 }
