@@ -72,12 +72,8 @@ func (c *Cluster) Resolve(ctx context.Context, apiVersion, kind string) (schema.
 	if err != nil {
 		return none, err
 	}
-	root := "/apis"
-	if version.Group == "" {
-		root = "/api"
-	}
 	var served metav1.APIResourceList
-	answer := c.Core.Get().AbsPath(path.Join(root, version.String())).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	answer := c.Core.Get().AbsPath(pathOf(version)).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 	if err = answer.Error(); err == nil {
 		body, _ := answer.Raw()
 		err = json.Unmarshal(body, &served)
@@ -95,4 +91,11 @@ func (c *Cluster) Resolve(ctx context.Context, apiVersion, kind string) (schema.
 		return version.WithResource(resource.Name), nil
 	}
 	return none, outcome.Refusef("the cluster serves no %s in %s; check the apiVersion and kind against `kubectl api-resources`, or install its CRD", kind, apiVersion)
+}
+
+func pathOf(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return path.Join("/api", version.Version)
+	}
+	return path.Join("/apis", version.String())
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -69,11 +70,13 @@ func unreadable(origin string, err error) error {
 	return fmt.Errorf("%s cannot be read: %s; give a file that `kubectl config view` takes, whole and with its line breaks", origin, cause)
 }
 
-var pathLike = regexp.MustCompile(`^[\w ./\\:;~$@(){}-]{1,200}$`)
+var pathLike = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\w ./\\:;~$@(){}-]{1,200}$`)
+})
 
 // missingFile quotes text only where it looks like a path: it may be a secret that was given in the wrong place.
 func missingFile(text string) string {
-	if pathLike.MatchString(text) && !strings.Contains(text, ": ") && strings.ContainsAny(text, `./\`) {
+	if pathLike().MatchString(text) && !strings.Contains(text, ": ") && strings.ContainsAny(text, `./\`) {
 		return text + ", which does not exist"
 	}
 	return "no file that exists"

@@ -102,7 +102,7 @@ func readHeaders(f field, in scope) (headers map[string]string) {
 	for _, e := range entries {
 		value := strings.TrimSpace(in.read(e.need("give the header a value")))
 		switch {
-		case !headerName.MatchString(e.key):
+		case !headerName().MatchString(e.key):
 			e.fault("is not a valid header name", "use letters, digits and -, with no space or colon")
 		case strings.ContainsFunc(value, unicode.IsControl):
 			e.fault("is not one line", "remove its line breaks")

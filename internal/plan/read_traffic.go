@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -20,7 +21,9 @@ const (
 	maxConditions = 16
 )
 
-var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,256}$")
+var headerName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,256}$")
+})
 
 func readTraffic(f field) *Traffic {
 	if !f.given() {
@@ -168,7 +171,7 @@ func readPattern(f field, matchType string) string {
 
 func readHeaderName(f field) string {
 	name := f.need("give a name").word()
-	if !headerName.MatchString(name) {
+	if !headerName().MatchString(name) {
 		f.fault(fmt.Sprintf("%.80q is not a valid name", name), "use letters, digits and -, with no space or colon")
 	}
 	return name

@@ -70,6 +70,10 @@ func Do(ctx context.Context, request Request, c *cluster.Cluster, console report
 }
 
 func (j *job) work(ctx context.Context) error {
+	// Requests that are sent before the first answer would each open a connection.
+	if _, err := j.mirror.Follow(ctx, j.request.Workload.Query()); err != nil {
+		return err
+	}
 	if j.request.starts() || j.request.Command == Finalize || j.request.Command == Abandon {
 		j.surveyed = inBackground(func() survey { return j.survey(ctx) })
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/org/batch-release-action/internal/outcome"
@@ -14,7 +15,9 @@ import (
 var (
 	icons = map[outcome.Result]string{outcome.OK: "✅", outcome.Unchanged: "✅", outcome.Refused: "⛔"}
 	// runURL is all that becomes a link: anyone who can annotate the workload can set its holder.
-	runURL = regexp.MustCompile(`^https?://[\w.:-]{1,100}(/[\w.-]{1,100}){2}/actions/runs/\d{1,20}(/attempts/\d{1,5})?$`)
+	runURL = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^https?://[\w.:-]{1,100}(/[\w.-]{1,100}){2}/actions/runs/\d{1,20}(/attempts/\d{1,5})?$`)
+	})
 )
 
 // Summary is the report as GitHub's job summary: what someone needs to approve the next batch, or to end the release.
@@ -61,7 +64,7 @@ func (r Report) facts() string {
 		return ""
 	}
 	holder := code(r.Holder)
-	if runURL.MatchString(r.Holder) {
+	if runURL().MatchString(r.Holder) {
 		holder = "<" + r.Holder + ">"
 	}
 	return joined(" · ",

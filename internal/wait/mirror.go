@@ -64,7 +64,7 @@ func (m *Mirror) sourceOf(query live.Query) source {
 	if query.Resource == Pods {
 		return podSource{client: m.cluster.Core, namespace: m.cluster.Namespace, labels: query.Labels}
 	}
-	return objectSource{client: m.cluster.Dynamic.Resource(query.Resource).Namespace(m.cluster.Namespace), query: query}
+	return objectSource{cluster: m.cluster, query: query}
 }
 
 // Refresh reads again, past the watches: everything, or only the given resources.

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/org/batch-release-action/internal/cluster"
 	"github.com/org/batch-release-action/internal/live"
 )
 
@@ -28,8 +28,8 @@ type source interface {
 }
 
 type objectSource struct {
-	client dynamic.ResourceInterface
-	query  live.Query
+	cluster *cluster.Cluster
+	query   live.Query
 }
 
 func (s objectSource) options() metav1.ListOptions {
@@ -43,13 +43,13 @@ func (s objectSource) options() metav1.ListOptions {
 func (s objectSource) page(ctx context.Context, token string) (runtime.Object, error) {
 	options := s.options()
 	options.Limit, options.Continue = pageSize, token
-	return s.client.List(ctx, options)
+	return s.cluster.Dynamic.Resource(s.query.Resource).Namespace(s.cluster.Namespace).List(ctx, options)
 }
 
 func (s objectSource) watch(ctx context.Context, resourceVersion string) (watch.Interface, error) {
 	options := s.options()
 	options.ResourceVersion, options.AllowWatchBookmarks = resourceVersion, true
-	return s.client.Watch(ctx, options)
+	return s.cluster.Watch(ctx, s.query.Resource, options)
 }
 
 // podSource reads protobuf, which costs a fraction of JSON's time and memory.

@@ -1,0 +1,49 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/json"
+)
+
+// Watch is the dynamic client's Watch for a fraction of its time. That one parses each event several times over, and in a rollout
+// the events of a workload and its ReplicaSets come every few milliseconds.
+func (c *Cluster) Watch(ctx context.Context, resource schema.GroupVersionResource, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	body, err := c.Core.Get().AbsPath(pathOf(resource.GroupVersion())).Namespace(c.Namespace).Resource(resource.Resource).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
+		SetHeader("Accept", runtime.ContentTypeJSON).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return watch.NewStreamWatcher(events{body, json.NewDecoderCaseSensitivePreserveInts(body)},
+		apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
+}
+
+type events struct {
+	body    io.Closer
+	decoder json.Decoder
+}
+
+func (e events) Decode() (watch.EventType, runtime.Object, error) {
+	var event struct {
+		Type   watch.EventType `json:"type"`
+		Object map[string]any  `json:"object"`
+	}
+	err := e.decoder.Decode(&event)
+	if err == nil && event.Object == nil {
+		err = errors.New("an event has no object")
+	}
+	return event.Type, &unstructured.Unstructured{Object: event.Object}, err
+}
+
+func (e events) Close() { _ = e.body.Close() }
