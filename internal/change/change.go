@@ -31,6 +31,8 @@ type Change struct {
 	// ResourceVersion is the precondition of a patch, and UID that of a delete, which may have both.
 	ResourceVersion string
 	UID             types.UID
+	// DespiteStatus is the same patch as a JSON patch whose preconditions leave the status out. Few patches have one.
+	DespiteStatus []map[string]any
 	// Says is the log line, such as "pin service/web to the stable version".
 	Says string
 }

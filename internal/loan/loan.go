@@ -92,6 +92,29 @@ func (v Values) Patch(obj *unstructured.Unstructured) map[string]any {
 	return patch
 }
 
+// Operations is Patch as a JSON patch, or nil where a field's parent is missing. It fails on another object of that name,
+// on another generation, and where a field that it changes has changed meanwhile.
+func (v Values) Operations(obj *unstructured.Unstructured) []map[string]any {
+	operation := func(op string, path Path, value any) map[string]any {
+		return map[string]any{"op": op, "path": path, "value": value}
+	}
+	operations := []map[string]any{operation("test", "/metadata/uid", obj.GetUID()), operation("test", "/metadata/generation", obj.GetGeneration())}
+	for _, path := range slices.Sorted(maps.Keys(v)) {
+		switch now := path.In(obj.Object); {
+		case same(v[path], now):
+		case path.parent().In(obj.Object) == nil:
+			return nil
+		case now == nil:
+			operations = append(operations, operation("add", path, v[path]))
+		case v[path] == nil:
+			operations = append(operations, operation("test", path, now), operation("remove", path, nil))
+		default:
+			operations = append(operations, operation("test", path, now), operation("replace", path, v[path]))
+		}
+	}
+	return operations
+}
+
 // replacing is the merge patch that turns before into after.
 func replacing(before, after any) any {
 	from, wasMap := before.(map[string]any)

@@ -92,6 +92,29 @@ func TestPatch(t *testing.T) {
 	}
 }
 
+func TestOperations(t *testing.T) {
+	const identity = "{op: test, path: /metadata/uid, value: u}, {op: test, path: /metadata/generation, value: 3}"
+	for name, c := range map[string]struct {
+		values Values
+		want   string
+	}{
+		"leaves out what holds": {Values{"/spec/a": 1.0, "/spec/b/c": nil}, "[" + identity + "]"},
+		"adds":                  {Values{"/spec/b": "x"}, "[" + identity + ", {op: add, path: /spec/b, value: x}]"},
+		"replaces what it saw":  {Values{"/spec/a": "x"}, "[" + identity + ", {op: test, path: /spec/a, value: 1}, {op: replace, path: /spec/a, value: x}]"},
+		"removes what it saw":   {Values{"/spec/a": nil}, "[" + identity + ", {op: test, path: /spec/a, value: 1}, {op: remove, path: /spec/a, value: null}]"},
+		"makes no map above":    {Values{"/spec/b/c": "x"}, "null"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			object := withSpec(t, "{a: 1}")
+			object.SetUID("u")
+			object.SetGeneration(3)
+			got, err := yaml.Marshal(c.values.Operations(object))
+			require.NoError(t, err)
+			assert.YAMLEq(t, c.want, string(got))
+		})
+	}
+}
+
 // A release that is open during an upgrade is finished by the new program, so this text must always be readable.
 func TestJSONForm(t *testing.T) {
 	const frozen = `{"fields":{"/spec/a":{"original":1,"written":9},"/spec/b":{"written":true}},` +

@@ -27,7 +27,9 @@ func At(keys ...string) Path {
 func (p Path) Keys() []string {
 	keys := strings.Split(strings.TrimPrefix(string(p), "/"), "/")
 	for i, key := range keys {
-		keys[i] = unescape.Replace(key)
+		if strings.Contains(key, "~") { // far quicker than Replace, and every decision follows hundreds of paths
+			keys[i] = unescape.Replace(key)
+		}
 	}
 	return keys
 }
@@ -40,6 +42,8 @@ func (p Path) In(object map[string]any) any {
 	value, _, _ := unstructured.NestedFieldNoCopy(object, p.Keys()...)
 	return value
 }
+
+func (p Path) parent() Path { return p[:strings.LastIndex(string(p), "/")] }
 
 func (p Path) set(object map[string]any, value any) {
 	keys := p.Keys()

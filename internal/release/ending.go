@@ -128,5 +128,7 @@ func (w world) tidy() step {
 	}
 	values := w.record.closed().values()
 	maps.Copy(values, w.release.Ledger.HandBack(w.subject.Object, workload.TemplatePath))
-	return step{Move: workload.Move{Step: w.patch(values, "hand the fields back, and leave the receipt")}}
+	last := w.patch(values, "hand the fields back, and leave the receipt")
+	last.Change.DespiteStatus = values.Operations(w.subject.Object)
+	return step{Move: workload.Move{Step: last}}
 }

@@ -12,8 +12,9 @@ import (
 // tick wakes a waiting job for what only the clock brings: minReadySeconds, grace, the end of a bake. It costs no request.
 const tick = 100 * time.Millisecond
 
-// gatherPerPod lets the events of many pods gather between two decisions, each of which reads them all.
-const gatherPerPod = 20 * time.Microsecond
+// gatherPerPod lets events gather between two decisions, for each pod that is still starting. A decision reads all pods,
+// and only the last few events of a wait are in a hurry.
+const gatherPerPod = 500 * time.Microsecond
 
 // statusLag is how long a workload's status gets to confirm the count of pods, before fresh reads do. A write ahead of
 // that status would conflict with it anyway.
@@ -73,11 +74,11 @@ func (j *job) loop(ctx context.Context) error {
 				j.console.Progress(s.progress) // the count at which the wait ended
 			}
 			// A conflict, mostly with the controller's status, does not undo the confirmation: the mirror only moves forward.
-			err = writer.write(ctx, s)
+			err = writer.write(ctx, s, fresh)
 			fresh = fresh && s.Confirm && writer.rejected.err != nil
 		default:
 			j.console.Progress(s.progress)
-			time.Sleep(min(tick, time.Duration(len(w.subject.State.Pods))*gatherPerPod))
+			time.Sleep(min(tick, time.Duration(len(w.watched().Pods)-w.watched().Ready)*gatherPerPod))
 			fresh, err = false, j.mirror.Await(ctx, tick)
 			if writer.streak.End(); j.mirror.Blind() {
 				clock.excuse(began)

@@ -99,7 +99,10 @@ func (w world) save(s step) step {
 		s.Says = fmt.Sprintf("record release %s as %s", release.ID, release.Phase)
 	}
 	saved := step{Move: workload.Move{Step: w.patch(values, s.Says), Confirm: s.Confirm}, written: &release}
-	if passes := release.Phase == Parked && w.memory.stop == nil; s.Confirm && w.route == nil && (passes || release.Phase.ended()) {
+	if s.DespiteStatus && len(s.Set) == 0 { // the API server may quote a JSON patch, and a template can hold secrets
+		saved.Change.DespiteStatus = values.Operations(object)
+	}
+	if passes := release.Phase == Parked && w.memory.stop == nil; passes && s.Confirm && w.route == nil {
 		saved.tally = w.census.Tally
 	}
 	return saved

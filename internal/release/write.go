@@ -4,16 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/org/batch-release-action/internal/change"
@@ -53,7 +49,7 @@ func (j *job) newWriter(clock *progressClock) *writer {
 	return &writer{job: j, clock: clock, streak: j.patience.Streak()}
 }
 
-func (w *writer) write(ctx context.Context, s step) error {
+func (w *writer) write(ctx context.Context, s step, fresh bool) error {
 	c := *s.Change
 	asked := time.Now()
 	if err := w.authorized(); err != nil {
@@ -67,8 +63,14 @@ func (w *writer) write(ctx context.Context, s step) error {
 		return w.recover(ctx, c, last.err)
 	}
 
+	// A step forward that rests on watches alone first insists on the status too, which shows up one that has fallen silent.
+	// Tries then alternate, because the API server answers a failed test of a JSON patch as it does an invalid value.
+	if insists := s.drives && !fresh; insists == (w.conflicts%2 == 0) {
+		c.DespiteStatus = nil
+	}
 	err := w.send(ctx, c)
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && c.Verb == change.Patch {
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && c.Verb == change.Patch ||
+		apierrors.IsInvalid(err) && c.DespiteStatus != nil {
 		w.rejected = rejection{c.Name, c.ResourceVersion, time.Now(), apierrors.NewConflict(c.Resource.GroupResource(), c.Name, err)}
 		if w.conflicts++; w.conflicts%outrun == 0 {
 			return w.mirror.Refresh(ctx, c.Resource)
@@ -129,10 +131,8 @@ func (j *job) send(ctx context.Context, c change.Change) (err error) {
 	case change.Create:
 		answer, err = client.Create(ctx, &unstructured.Unstructured{Object: c.Body}, metav1.CreateOptions{FieldManager: change.Manager})
 	case change.Patch:
-		patch := unstructured.Unstructured{Object: c.Body}
-		patch.SetResourceVersion(c.ResourceVersion)
-		body, _ := json.Marshal(patch.Object) // it holds nothing that JSON lacks
-		answer, err = client.Patch(ctx, c.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: change.Manager})
+		patchType, body := patchOf(c)
+		answer, err = client.Patch(ctx, c.Name, patchType, body, metav1.PatchOptions{FieldManager: change.Manager})
 	}
 	if err != nil {
 		return err
@@ -142,6 +142,18 @@ func (j *job) send(ctx context.Context, c change.Change) (err error) {
 		return errUndone
 	}
 	return j.mirror.Written(c.Resource, answer)
+}
+
+// patchOf encodes a patch with its precondition. It holds nothing that JSON lacks.
+func patchOf(c change.Change) (types.PatchType, []byte) {
+	if c.DespiteStatus != nil {
+		body, _ := json.Marshal(c.DespiteStatus)
+		return types.JSONPatchType, body
+	}
+	patch := unstructured.Unstructured{Object: c.Body}
+	patch.SetResourceVersion(c.ResourceVersion)
+	body, _ := json.Marshal(patch.Object)
+	return types.MergePatchType, body
 }
 
 // offer has the API server validate and default a template, in a dry run. Only then can it be compared with the live one.
@@ -176,55 +188,4 @@ func withoutValues(err error) string {
 		return text[:from] + "(the object)" + text[to+2:]
 	}
 	return text
-}
-
-func (j *job) warnDropped(object string, paths []string) {
-	if len(paths) > 0 {
-		j.console.Warn(fmt.Sprintf("the API server dropped %s of %s; the field is misspelt, unknown to this cluster, or behind a feature gate that is closed",
-			strings.Join(paths, ", "), object))
-	}
-}
-
-// zeros are values that the API server leaves out of an answer, except where they differ from an absent field.
-var zeros = []any{"", false, int64(0)}
-
-// droppedFrom is dropped for a pod template, whose Go type knows the zeros that matter, such as hostUsers: false.
-func droppedFrom(asked, got map[string]any) []string {
-	const path = "spec.template"
-	paths := dropped(path, asked, got, zeros)
-	var typed corev1.PodTemplateSpec
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(asked, &typed) == nil {
-		meant, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&typed) // it has just come from there
-		paths = append(paths, dropped(path, meant, got, nil)...)
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
-// dropped lists the fields that were sent with a value and did not come back. The API server says nothing of those behind a closed gate.
-func dropped(path string, sent, got any, blanks []any) (paths []string) {
-	switch typed := sent.(type) {
-	case map[string]any:
-		answer, _ := got.(map[string]any)
-		for _, key := range slices.Sorted(maps.Keys(typed)) {
-			paths = append(paths, dropped(path+"."+key, typed[key], answer[key], blanks)...)
-		}
-	case []any:
-		answer, _ := got.([]any)
-		if len(answer) > 0 && len(answer) != len(typed) {
-			return nil // a webhook has changed the list, and its items no longer line up
-		}
-		for i, item := range typed {
-			var back any
-			if len(answer) > 0 {
-				back = answer[i]
-			}
-			paths = append(paths, dropped(fmt.Sprintf("%s[%d]", path, i), item, back, blanks)...)
-		}
-	default:
-		if got == nil && sent != nil && !slices.Contains(blanks, sent) {
-			return []string{path}
-		}
-	}
-	return paths
 }

@@ -59,7 +59,7 @@ func openCanary(main *deployment) Driver {
 
 func (k *canary) readSecond() {
 	c := &k.census
-	set := readReplicaSets(k.main.historyOf(k.second)).find(Revision{Digest: TemplateOf(k.second).Digest()})
+	set := readReplicaSets(k.main.historyOf(k.second)).find(Revision{Digest: TemplateOf(k.second).Digest()}, TemplateOf(k.second))
 	c.New.Revision, c.Holdup, c.Leftover = set.hash, c.Holdup+set.failure, true
 
 	template := TemplateOf(k.second).copy()

@@ -16,6 +16,7 @@ const (
 	deadlinePath    loan.Path = "/spec/progressDeadlineSeconds"
 	surgePath       loan.Path = "/spec/strategy/rollingUpdate/maxSurge"
 	unavailablePath loan.Path = "/spec/strategy/rollingUpdate/maxUnavailable"
+	updatedPath     loan.Path = "/status/updatedReplicas"
 )
 
 // inflatedMinReady lets new pods serve but never count as available, so that the controller comes to rest at
@@ -42,7 +43,8 @@ func openDeployment(s Subject) Driver {
 func readDeployment(s Subject) *deployment {
 	d := &deployment{Subject: s, sets: readReplicaSets(s.History())}
 	replicas, digest := number(s.Object, replicasPath), s.Template().Digest()
-	d.stable, d.target, d.current = d.sets.find(s.Stable), d.sets.find(s.Target), d.sets.find(Revision{Digest: digest})
+	find := func(revision Revision) replicaSet { return d.sets.find(revision, s.Template()) }
+	d.stable, d.target, d.current = find(s.Stable), find(s.Target), find(Revision{Digest: digest})
 	d.own = budget{
 		surge:       resolve(s.original(surgePath), replicas, roundUp),
 		unavailable: resolve(s.original(unavailablePath), replicas, roundDown),
@@ -90,7 +92,7 @@ func (d *deployment) tally() Tally {
 		}
 	}
 	if d.census.Settled && all == d.sets.wanted() && all == number(d.Object, "/status/replicas") &&
-		updated == number(d.Object, "/status/updatedReplicas") && ready == number(d.Object, "/status/readyReplicas") {
+		updated == number(d.Object, updatedPath) && ready == number(d.Object, "/status/readyReplicas") {
 		return Agrees
 	}
 	return Differs
@@ -98,14 +100,11 @@ func (d *deployment) tally() Tally {
 
 func (d *deployment) Census() Census { return d.census }
 
-func (d *deployment) peak(from, to int, last bool) int {
-	switch {
-	case d.Plan.Style == plan.BlueGreen:
+func (d *deployment) peak(from, to int, _ bool) int {
+	if d.Plan.Style == plan.BlueGreen {
 		return d.census.Replicas + to
-	case last:
-		return d.census.Replicas + min(d.own.surge, to-from)
 	}
-	return d.census.Replicas + rollingBudget(to, from, from, d.own).surge
+	return d.census.Replicas + min(d.own.surge, to-from)
 }
 
 func (d *deployment) paused() bool   { return d.value(pausedPath) == true }
@@ -138,7 +137,9 @@ func (d *deployment) Step(goal Goal) (Move, error) {
 	case Revert:
 		return d.revert()
 	case LetGo:
-		return d.write(d.originals(), goal.Template, "give %s its settings back", d.Ref), nil
+		move := d.write(d.originals(), goal.Template, "give %s its settings back", d.Ref)
+		move.DespiteStatus = true
+		return move, nil
 	case Salvage:
 		return d.salvage(goal.Template), nil
 	default:
@@ -148,20 +149,40 @@ func (d *deployment) Step(goal Goal) (Move, error) {
 
 // finish leaves the rest to the user's own strategy.
 func (d *deployment) finish(target Group) (Move, error) {
-	if !d.HandedOver {
-		if target.Template == nil {
-			return Move{}, d.errNoTarget()
-		}
-		move := d.write(keepingHistory(d.originals()), target.Template, "let the strategy of %s replace the remaining pods", d.Ref)
-		if move.HandsOver = true; move.Writes() {
-			return move, nil
-		}
+	if !d.HandedOver && target.Template == nil {
+		return Move{}, d.errNoTarget()
+	}
+	if move := d.handOver(target); !move.Reached() {
+		return move, nil
 	}
 	move := d.complete(d.census, target)
 	if !move.Reached() && d.paused() {
 		return waitf("someone has paused %s; resume it with kubectl rollout resume", d.Ref), nil
 	}
 	return move, nil
+}
+
+// handOver gives the settings back. In a rolling release maxUnavailable stays at 0 until the surge exists, for the reason
+// that creatingFirst gives. Left like that, the rollout still runs to its end.
+func (d *deployment) handOver(target Group) (move Move) {
+	const says = "let the strategy of %s replace the remaining pods"
+	settings := keepingHistory(d.originals())
+	switch own, borrowed := settings[unavailablePath]; {
+	case !d.HandedOver:
+		if d.Plan.Style == plan.Rolling && d.own.surge > 0 && d.own.unavailable > 0 && d.stable.wanted > 0 {
+			settings[unavailablePath] = int64(0)
+		}
+		move = d.write(settings, target.Template, says, d.Ref)
+		move.HandsOver = true
+	case !borrowed || own == d.value(unavailablePath):
+		return Move{}
+	case !d.census.Settled || d.creating(d.target.wanted):
+		return CatchingUp
+	default:
+		move = d.write(loan.Values{unavailablePath: own}, nil, says, d.Ref)
+	}
+	move.DespiteStatus = true
+	return move
 }
 
 func (d *deployment) revert() (Move, error) {

@@ -14,28 +14,9 @@ func (d *deployment) advance(batch int) (Move, error) {
 		return CatchingUp, nil
 	}
 
-	// Pods that count as available would let the controller run past the batch. So unpark in two writes:
-	// inflate while paused, and unpause once every status shows that it has taken hold.
-	unparking := d.paused() && d.target.wanted+d.target.running > 0
-	if unparking && !d.inflated() {
-		return d.write(inflation(), nil, "inflate minReadySeconds of %s", d.Ref), nil
-	}
-	if unparking && !d.inflationHolds() {
-		return CatchingUp, nil
-	}
-
-	// The template goes in the same write as the inflation, or the stable ReplicaSet would inherit that.
-	settings, next := inflation(), d.budgetFor(batch)
-	settings[pausedPath] = nil
-	settings[surgePath] = proportional(next.surge, d.census.Replicas, roundUp)
-	settings[unavailablePath] = proportional(next.unavailable, d.census.Replicas, roundDown)
-	if move := d.write(settings, target.Template, "make room for %s in %s", NewPods(next.surge+next.unavailable), d.Ref); move.Writes() {
-		// The controller copies the record to the ReplicaSet as it inflates that. Where our view shows the copy, it is
-		// late enough, and all ReplicaSets come through one ordered watch.
-		move.Confirm = unparking && (d.target.record == "" || d.target.record != recordOn(d.Object))
+	if move := d.makeRoom(batch); !move.Reached() {
 		return move, nil
 	}
-
 	if move := d.await(target, batch); !move.Reached() {
 		return move, nil
 	}
@@ -44,6 +25,60 @@ func (d *deployment) advance(batch int) (Move, error) {
 	}
 	return Move{}, nil
 }
+
+// makeRoom writes the budget for a batch. Pods that count as available would let the controller run past it, so unparking
+// takes two writes: the first inflates and frees no old pod, and the second follows once every status shows that it has taken hold.
+func (d *deployment) makeRoom(batch int) Move {
+	unparking := d.target.wanted+d.target.running > 0 && (d.paused() || d.surging())
+	switch {
+	case !unparking:
+		move := d.run(d.budgetFor(batch), batch)
+		move.DespiteStatus = d.moving()
+		return move
+	case !d.inflated() && d.maySurge(batch):
+		move := d.run(budget{surge: min(d.own.surge, batch-d.target.wanted)}, batch)
+		move.DespiteStatus = true
+		return move
+	case !d.inflated():
+		return d.write(inflation(), nil, "inflate minReadySeconds of %s", d.Ref)
+	case !d.inflationHolds(), d.surging() && d.creating(d.target.wanted):
+		return CatchingUp
+	}
+	// The controller copies the record to the ReplicaSet as it inflates that. Where our view shows the copy, it is
+	// late enough, and all ReplicaSets come through one ordered watch.
+	move := d.run(d.budgetFor(batch), batch)
+	move.Confirm = d.target.record == "" || d.target.record != recordOn(d.Object)
+	return move
+}
+
+// run sets the template in the same write as the inflation, or the stable ReplicaSet would inherit that.
+func (d *deployment) run(within budget, batch int) Move {
+	settings := inflation()
+	settings[pausedPath] = nil
+	settings[surgePath] = proportional(within.surge, d.census.Replicas, roundUp)
+	settings[unavailablePath] = proportional(within.unavailable, d.census.Replicas, roundDown)
+	return d.write(settings, d.census.New.Template, "make room for %s in %s", NewPods(batch), d.Ref)
+}
+
+// maySurge reports whether the first write of unparking can start the surge too. With a maxUnavailable of 0 the controller
+// takes an old pod only while more than replicas count as available. No more than that exist, and those that it adds are inflated.
+func (d *deployment) maySurge(batch int) bool {
+	return d.Plan.Style == plan.Rolling && d.own.surge > 0 && d.target.wanted > 0 && d.target.wanted < batch &&
+		d.current.uid == d.target.uid && d.sets.wanted() == d.census.Replicas && number(d.Object, updatedPath) == d.target.wanted
+}
+
+// surging reports whether that write may have been the last.
+func (d *deployment) surging() bool {
+	return d.Plan.Style == plan.Rolling && d.moving() && d.liveBudget().unavailable == 0 && (d.taken() > 0 || d.target.available > 0)
+}
+
+// creating reports whether fewer new pods exist than this, and nothing but time is missing. Under a quota, old ones may have to go first.
+func (d *deployment) creating(pods int) bool {
+	return len(d.census.New.Pods) < pods && d.target.failure == ""
+}
+
+// taken is the room that old pods have made.
+func (d *deployment) taken() int { return d.census.Replicas - (d.sets.wanted() - d.target.wanted) }
 
 func inflation() loan.Values {
 	return keepingHistory(loan.Values{minReadyPath: inflatedMinReady, deadlinePath: unlimited})
@@ -54,17 +89,20 @@ func (d *deployment) inflationHolds() bool {
 }
 
 func (d *deployment) budgetFor(batch int) budget {
-	taken := d.census.Replicas - (d.sets.wanted() - d.target.wanted)
+	taken := d.taken()
 	if d.Plan.Style == plan.BlueGreen {
 		return blueGreenBudget(batch, taken)
 	}
 	ready, now := d.census.New.Ready, d.liveBudget()
-	if !d.moving() {
-		return rollingBudget(batch, ready, taken, d.own)
+	if d.moving() {
+		taken = max(taken, now.unavailable)
 	}
-	next := rollingBudget(batch, ready, max(taken, now.unavailable), d.own)
-	// Once the whole batch has room, a rewrite only lets old pods go, and one rewrite will do for them all.
-	if now.surge+now.unavailable == batch && now.surge <= d.own.surge && now.unavailable >= taken &&
+	if d.creating(batch) {
+		return creatingFirst(batch, len(d.census.New.Pods), ready, taken, d.own)
+	}
+	next := rollingBudget(batch, ready, taken, d.own)
+	// From here a rewrite only lets old pods go. After the first, one will do for them all.
+	if d.moving() && now.surge+now.unavailable == batch && now.surge < d.own.surge && now.unavailable == taken &&
 		next.unavailable < batch && ready < plan.MustBeReady(batch, d.Plan.FailureThreshold) {
 		return now
 	}

@@ -55,6 +55,8 @@ type Move struct {
 	HandsOver bool
 	// Confirm marks a write that is only right if several objects agree, and so needs fresh reads.
 	Confirm bool
+	// DespiteStatus marks a write that is right whatever the workload's status says. A busy controller could hold it off for long.
+	DespiteStatus bool
 	// Routine marks a wait that every release has, which is worth telling only if it never ends.
 	Routine bool
 	change.Step

@@ -10,13 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/org/batch-release-action/internal/loan"
+	"github.com/org/batch-release-action/internal/version"
 )
 
 // replicaSet is a ReplicaSet, or, as the zero value, the lack of one.
 type replicaSet struct {
-	name, hash, digest string
-	uid                types.UID
-	template           Template
+	name, hash string
+	uid        types.UID
+	// stamped is the template with the hash label. template, without it, is set by find.
+	stamped, template Template
 	// wanted is spec.replicas; running and available come from its status.
 	wanted, running, available int
 	// sizedFor is the Deployment's size when the controller last scaled the set.
@@ -36,12 +38,11 @@ func readReplicaSets(objects []*unstructured.Unstructured) replicaSetList {
 	})
 	sets := make(replicaSetList, len(objects))
 	for i, object := range objects {
-		template := TemplateOf(object).withoutHash()
 		annotated, _ := loan.At("metadata", "annotations", sizedForAnnotation).In(object.Object).(string)
 		sizedFor, _ := strconv.Atoi(annotated)
 		sets[i] = replicaSet{
 			name: object.GetName(), uid: object.GetUID(), hash: object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey],
-			template: template, digest: template.Digest(), sizedFor: sizedFor,
+			stamped: TemplateOf(object), sizedFor: sizedFor,
 			wanted: number(object, replicasPath), running: number(object, "/status/replicas"), available: number(object, availablePath),
 			observed: observed(object), inflated: minReadyPath.In(object.Object) == inflatedMinReady,
 			record: recordOn(object), failure: conditionMessage(object, string(appsv1.ReplicaSetReplicaFailure)),
@@ -72,16 +73,22 @@ func conditionMessage(object *unstructured.Unstructured, conditionType string) s
 	return ""
 }
 
-func (sets replicaSetList) find(revision Revision) replicaSet {
-	for _, set := range sets {
-		if set.name == revision.Name || revision.Name == "" && set.digest == revision.Digest {
-			return set
-		}
+// find goes by the revision's name, else by its digest. Digests are most of a decision's time, so where the live template is
+// the revision's, sets with other images are passed over.
+func (sets replicaSetList) find(revision Revision, live Template) replicaSet {
+	i := slices.IndexFunc(sets, func(set replicaSet) bool { return set.name == revision.Name })
+	if i < 0 && revision.Digest != "" {
+		isLive, images := live.Digest() == revision.Digest, version.ImagesOf(live)
+		i = slices.IndexFunc(sets, func(set replicaSet) bool {
+			return (!isLive || slices.Equal(images, version.ImagesOf(set.stamped))) && set.stamped.withoutHash().Digest() == revision.Digest
+		})
 	}
-	if revision.Name != "" {
-		return sets.find(Revision{Digest: revision.Digest})
+	if i < 0 {
+		return replicaSet{}
 	}
-	return replicaSet{}
+	found := sets[i]
+	found.template = found.stamped.withoutHash()
+	return found
 }
 
 func (sets replicaSetList) has(uid types.UID) bool {

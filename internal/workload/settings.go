@@ -89,6 +89,19 @@ func rollingBudget(batch, ready, taken int, own budget) budget {
 	return budget{unavailable: unavailable, surge: min(own.surge, batch-unavailable)}
 }
 
+// creatingFirst is rollingBudget while only so many of the batch's pods exist. Deletions would hold up the creations
+// beside them, so it takes no old pod before the surge is used up, and then only as many as the rest need room for.
+// In the example above it is 2 and 5 until 7 new pods exist, and 5 and 5 until 10 do.
+func creatingFirst(batch, exist, ready, taken int, own budget) budget {
+	unavailable := rollingBudget(batch, ready, taken, own).unavailable
+	if exist < min(batch, taken+own.surge) {
+		unavailable = min(unavailable, max(0, taken))
+	} else if exist < batch {
+		unavailable = min(unavailable, batch-own.surge)
+	}
+	return budget{unavailable: unavailable, surge: min(own.surge, batch-unavailable)}
+}
+
 // blueGreenBudget adds the batch on top. Where scaling has left the stable version short, the controller would fill
 // the gap with new pods, so the gap counts towards the batch.
 func blueGreenBudget(batch, short int) budget {

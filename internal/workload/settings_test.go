@@ -51,18 +51,28 @@ func TestRollingBudgetsReachTheBatchWithinTheUsersOwn(t *testing.T) {
 		batch := rapid.IntRange(1, replicas).Draw(t, "batch")
 		own := budget{rapid.IntRange(0, replicas).Draw(t, "surge"), rapid.IntRange(0, replicas).Draw(t, "unavailable")}.usable()
 		ready := rapid.IntRange(0, batch).Draw(t, "passed")
-		for taken := ready; ; {
+		for taken, exist := ready, ready; ; {
 			next := rollingBudget(batch, ready, taken, own)
+			if exist < batch {
+				next = creatingFirst(batch, exist, ready, taken, own)
+			}
 			old, fresh := replicas-next.unavailable, next.unavailable+next.surge
 			require.LessOrEqual(t, fresh, batch, "exposure")
 			require.GreaterOrEqual(t, old+ready, replicas-own.unavailable, "ready pods")
 			require.LessOrEqual(t, old+fresh, replicas+own.surge, "all pods")
+			require.GreaterOrEqual(t, next.unavailable, taken, "old pods come back")
+			require.GreaterOrEqual(t, fresh, exist, "new pods go")
 			if ready == batch {
 				require.Equal(t, budget{unavailable: batch}, next)
 				return
 			}
 			require.Greater(t, fresh, ready, "progress")
-			ready, taken = rapid.IntRange(ready+1, fresh).Draw(t, "ready"), next.unavailable
+			if taken = next.unavailable; exist < fresh {
+				exist = rapid.IntRange(exist+1, fresh).Draw(t, "exist")
+				ready = rapid.IntRange(ready, exist).Draw(t, "ready")
+			} else {
+				ready = rapid.IntRange(ready+1, exist).Draw(t, "ready")
+			}
 		}
 	})
 }

@@ -17,11 +17,12 @@ import (
 
 // stepCase is a release from v1 to v2. The first object is the workload.
 type stepCase struct {
-	style   plan.Style
-	objects []testkit.Builder
-	pods    [][]testkit.PodBuilder
-	goal    Goal
-	want    string
+	style      plan.Style
+	objects    []testkit.Builder
+	pods       [][]testkit.PodBuilder
+	goal       Goal
+	handedOver bool
+	want       string
 }
 
 // runSteps takes every setting in which the workload differs from the user's own for borrowed.
@@ -41,7 +42,7 @@ func runSteps(t *testing.T, own testkit.Builder, cases map[string]stepCase) {
 				Ref: ref, Object: object, State: testkit.State(c.objects, c.pods...), Plan: &plan.Plan{Style: cmp.Or(c.style, plan.Rolling)},
 				Stable: Revision{Digest: Template(testkit.Template("v1")).Digest(), Name: "web-v1"},
 				Target: Revision{Digest: Template(testkit.Template("v2")).Digest()}, Offered: testkit.Template("v2"),
-				Ledger: loan.Ledger{}.Borrow(own.Obj(), borrowed),
+				Ledger: loan.Ledger{}.Borrow(own.Obj(), borrowed), HandedOver: c.handedOver,
 			}
 			move, err := s.Open().Step(c.goal)
 			assert.Equal(t, c.want, summarize(s, move, err))
@@ -86,24 +87,48 @@ func TestDeploymentSteps(t *testing.T) {
 	moving, parked := begun.Inflated(), begun.Paused().Budget(0, 1)
 	atTwo := pods{old.Times(18), fresh.Times(2)}
 	to := func(n int) Goal { return Goal{Aim: Advance, Pods: n} }
+	counted, surging, surged := parked.Set("status.updatedReplicas", 2), moving.Budget("25%", 0), append(atTwo, fresh.Name("slow").Unready().Times(5))
+	refused := func(set testkit.Builder) testkit.Builder {
+		return set.Set("status.conditions", []any{map[string]any{"type": "ReplicaFailure", "status": "True", "message": "exceeded quota"}})
+	}
 
 	runSteps(t, own, map[string]stepCase{
 		"holding only pauses": {objects: objects{own, set("v1", 20)}, goal: Goal{Aim: Hold}, want: "paused=true"},
 		"the first move inflates in the write that sets the template": {objects: objects{own, set("v1", 20)}, goal: to(2),
-			want: "maxSurge=0 maxUnavailable=10% minReadySeconds=inflated progressDeadlineSeconds=max revisionHistoryLimit=max template"},
+			want: "maxSurge=10% maxUnavailable=0 minReadySeconds=inflated progressDeadlineSeconds=max revisionHistoryLimit=max template"},
+		"no old pod goes before the surge exists": {objects: objects{moving.Budget("10%", 0), set("v1", 20), set("v2", 2).Inflated()},
+			pods: pods{old.Times(20), fresh.Unready().Times(1)}, goal: to(2), want: "wait"},
+		"unless the cluster refuses it": {objects: objects{moving.Budget("10%", 0), set("v1", 20), refused(set("v2", 2).Inflated())},
+			pods: pods{old.Times(20)}, goal: to(2), want: "maxSurge=0 maxUnavailable=10%"},
+		"they go while it starts": {objects: objects{moving.Budget("10%", 0), set("v1", 20), set("v2", 2).Inflated()},
+			pods: pods{old.Times(20), fresh.Unready().Times(2)}, goal: to(2), want: "maxSurge=0 maxUnavailable=10%"},
 		"blue-green takes no old pod": {style: plan.BlueGreen, objects: objects{own, set("v1", 20)}, goal: to(2),
 			want: "maxSurge=10% maxUnavailable=0 minReadySeconds=inflated progressDeadlineSeconds=max revisionHistoryLimit=max template"},
 		"stale status decides nothing": {objects: objects{parked.Unobserved(), set("v1", 18), set("v2", 2)}, pods: atTwo, goal: to(10), want: "wait"},
 		"nor does a scaling that has not been spread yet": {objects: objects{parked.Replicas(30), set("v1", 18), set("v2", 2)},
 			pods: atTwo, goal: to(15), want: "wait"},
-		"unparking first inflates, still paused": {objects: objects{parked, set("v1", 18), set("v2", 2)}, pods: atTwo, goal: to(10),
+		"unparking first inflates, with a surge alone": {objects: objects{counted, set("v1", 18), set("v2", 2)}, pods: atTwo, goal: to(10),
+			want: "maxSurge=25% maxUnavailable=0 minReadySeconds=inflated paused=unset"},
+		"which stays within the batch": {objects: objects{counted, set("v1", 18), set("v2", 2)}, pods: atTwo, goal: to(3),
+			want: "maxSurge=5% maxUnavailable=0 minReadySeconds=inflated paused=unset"},
+		"it frees no old pod while a new one counts as available": {objects: objects{surging.Available(20), set("v1", 18), set("v2", 7).Inflated().Available(2)},
+			pods: surged, goal: to(10), want: "wait"},
+		"or did at the Deployment's last count": {objects: objects{surging.Available(20), set("v1", 18), set("v2", 7).Inflated()},
+			pods: surged, goal: to(10), want: "wait"},
+		"and then as many as the batch needs": {objects: objects{surging.Available(18), set("v1", 18), set("v2", 7).Inflated()},
+			pods: surged, goal: to(10), want: "maxUnavailable=25%"},
+		"the rest go once it exists": {objects: objects{moving.Budget("25%", "25%"), set("v1", 15), set("v2", 10).Inflated()},
+			pods: pods{old.Times(15), fresh.Times(2), fresh.Name("slow").Unready().Times(8)}, goal: to(10), want: "maxSurge=15% maxUnavailable=35%"},
+		"with pods above replicas, unparking stays paused": {objects: objects{counted.Budget("5%", 1), set("v1", 19), set("v2", 2)},
+			pods: atTwo, goal: to(10), want: "minReadySeconds=inflated"},
+		"as it does where the controller counts more new pods": {objects: objects{parked.Set("status.updatedReplicas", 4), set("v1", 18), set("v2", 2)}, pods: atTwo, goal: to(10),
 			want: "minReadySeconds=inflated"},
 		"then waits while a new pod counts as available": {objects: objects{parked.Inflated().Available(20), set("v1", 18), set("v2", 2).Inflated().Available(2)},
 			pods: atTwo, goal: to(10), want: "wait"},
 		"and while the Deployment has not counted again": {objects: objects{parked.Inflated().Available(20), set("v1", 18), set("v2", 2).Inflated()},
 			pods: atTwo, goal: to(10), want: "wait"},
 		"and then unpauses": {objects: objects{parked.Inflated().Available(18), set("v1", 18), set("v2", 2).Inflated()}, pods: atTwo, goal: to(10),
-			want: "maxSurge=15% maxUnavailable=35% paused=unset"},
+			want: "maxSurge=25% maxUnavailable=10% paused=unset"},
 		"budgets grow with ready pods": {objects: objects{moving.Budget("25%", "35%"), set("v1", 13), set("v2", 12).Inflated()},
 			pods: pods{old.Times(13), fresh.Times(4), fresh.Name("slow").Unready().Times(8)}, goal: to(18), want: "maxUnavailable=45%"},
 		"once the batch has room they rest": {objects: objects{moving.Budget("15%", "35%"), set("v1", 13), set("v2", 10).Inflated()},
@@ -124,7 +149,13 @@ func TestDeploymentSteps(t *testing.T) {
 		"blue-green parks inflated": {style: plan.BlueGreen, objects: objects{moving.Budget("10%", 0), set("v1", 20), set("v2", 2).Inflated()},
 			goal: Goal{Aim: Park}, want: "paused=true"},
 		"finishing keeps the history": {objects: objects{parked, set("v1", 18), set("v2", 2)}, goal: Goal{Aim: Finish},
-			want: "maxSurge=25% maxUnavailable=25% paused=unset progressDeadlineSeconds=600"},
+			want: "maxSurge=25% maxUnavailable=0 paused=unset progressDeadlineSeconds=600"},
+		"and maxUnavailable until the surge exists": {objects: objects{own.Template("v2").Budget("25%", 0), set("v1", 18), set("v2", 7)},
+			pods: atTwo, goal: Goal{Aim: Finish}, handedOver: true, want: "wait"},
+		"but no longer": {objects: objects{own.Template("v2").Budget("25%", 0), set("v1", 18), set("v2", 7)},
+			pods: surged, goal: Goal{Aim: Finish}, handedOver: true, want: "maxUnavailable=25%"},
+		"nor where the cluster refuses it": {objects: objects{own.Template("v2").Budget("25%", 0), set("v1", 18), refused(set("v2", 7))},
+			pods: atTwo, goal: Goal{Aim: Finish}, handedOver: true, want: "maxUnavailable=25%"},
 		"reverting is the same write with the stable template": {objects: objects{parked, set("v1", 18), set("v2", 2)}, goal: Goal{Aim: Revert},
 			want: "maxSurge=25% maxUnavailable=25% paused=unset progressDeadlineSeconds=600 template"},
 		"but first stops a rollout that runs free": {objects: objects{own.Template("v2"), set("v1", 10), set("v2", 15)}, goal: Goal{Aim: Revert},
