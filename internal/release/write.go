@@ -63,7 +63,7 @@ func (w *writer) write(ctx context.Context, s step, fresh bool) error {
 		return w.recover(ctx, c, last.err)
 	}
 
-	// A step forward that rests on watches alone first insists on the status too, which shows up one that has fallen silent.
+	// A step forward that rests on watches alone insists on the status too until it has met a conflict, which shows up a silent watch.
 	// Tries then alternate, because the API server answers a failed test of a JSON patch as it does an invalid value.
 	if insists := s.drives && !fresh; insists == (w.conflicts%2 == 0) {
 		c.DespiteStatus = nil

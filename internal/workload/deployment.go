@@ -163,7 +163,7 @@ func (d *deployment) finish(target Group) (Move, error) {
 }
 
 // handOver gives the settings back. In a rolling release maxUnavailable stays at 0 until the surge exists, for the reason
-// that creatingFirst gives. Left like that, the rollout still runs to its end.
+// that creatingFirst gives. Left like that, the rollout goes on as far as the surge finds room.
 func (d *deployment) handOver(target Group) (move Move) {
 	const says = "let the strategy of %s replace the remaining pods"
 	settings := keepingHistory(d.originals())

@@ -101,9 +101,10 @@ func (d *deployment) budgetFor(batch int) budget {
 		return creatingFirst(batch, len(d.census.New.Pods), ready, taken, d.own)
 	}
 	next := rollingBudget(batch, ready, taken, d.own)
-	// From here a rewrite only lets old pods go. After the first, one will do for them all.
+	// From here a rewrite only lets old pods go. After the first, one will do for them all, as long as a pod that has
+	// an old one's room is still starting: those of the surge may find no node.
 	if d.moving() && now.surge+now.unavailable == batch && now.surge < d.own.surge && now.unavailable == taken &&
-		next.unavailable < batch && ready < plan.MustBeReady(batch, d.Plan.FailureThreshold) {
+		next.unavailable < batch && ready < min(now.unavailable, plan.MustBeReady(batch, d.Plan.FailureThreshold)) {
 		return now
 	}
 	return next

@@ -21,7 +21,7 @@ type replicaSet struct {
 	stamped, template Template
 	// wanted is spec.replicas; running and available come from its status.
 	wanted, running, available int
-	// sizedFor is the Deployment's size when the controller last scaled the set.
+	// sizedFor is the Deployment's size when the controller last scaled the set. Without that mark it is 0, and no scaling is due.
 	sizedFor           int
 	observed, inflated bool
 	failure, record    string
@@ -134,5 +134,5 @@ func (sets replicaSetList) scaledTo(replicas int) bool {
 	if len(active) == 1 && active[0].wanted == replicas {
 		return true // here the controller may leave the annotation as it is
 	}
-	return !slices.ContainsFunc(active, func(set replicaSet) bool { return set.sizedFor != replicas })
+	return !slices.ContainsFunc(active, func(set replicaSet) bool { return set.sizedFor != replicas && set.sizedFor != 0 })
 }

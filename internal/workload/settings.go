@@ -97,7 +97,7 @@ func creatingFirst(batch, exist, ready, taken int, own budget) budget {
 	if exist < min(batch, taken+own.surge) {
 		unavailable = min(unavailable, max(0, taken))
 	} else if exist < batch {
-		unavailable = min(unavailable, batch-own.surge)
+		unavailable = min(unavailable, max(0, batch-own.surge))
 	}
 	return budget{unavailable: unavailable, surge: min(own.surge, batch-unavailable)}
 }

@@ -77,6 +77,11 @@ func TestRollingBudgetsReachTheBatchWithinTheUsersOwn(t *testing.T) {
 	})
 }
 
+// Scaling a parked Deployment can leave more old pods than replicas.
+func TestNoBudgetIsNegative(t *testing.T) {
+	assert.Equal(t, budget{surge: 2}, creatingFirst(2, 1, 1, -3, budget{surge: 4, unavailable: 1}))
+}
+
 func TestBlueGreenBudgetsAddExactlyTheBatch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		batch, short := rapid.IntRange(1, 300).Draw(t, "batch"), rapid.IntRange(-10, 300).Draw(t, "short")

@@ -102,6 +102,8 @@ func TestDeploymentSteps(t *testing.T) {
 			pods: pods{old.Times(20)}, goal: to(2), want: "maxSurge=0 maxUnavailable=10%"},
 		"they go while it starts": {objects: objects{moving.Budget("10%", 0), set("v1", 20), set("v2", 2).Inflated()},
 			pods: pods{old.Times(20), fresh.Unready().Times(2)}, goal: to(2), want: "maxSurge=0 maxUnavailable=10%"},
+		"also from a ReplicaSet that has lost its mark": {objects: objects{moving.Budget("10%", 0), set("v1", 20).Set("metadata.annotations", nil), set("v2", 2).Inflated()},
+			pods: pods{old.Times(20), fresh.Unready().Times(2)}, goal: to(2), want: "maxSurge=0 maxUnavailable=10%"},
 		"blue-green takes no old pod": {style: plan.BlueGreen, objects: objects{own, set("v1", 20)}, goal: to(2),
 			want: "maxSurge=10% maxUnavailable=0 minReadySeconds=inflated progressDeadlineSeconds=max revisionHistoryLimit=max template"},
 		"stale status decides nothing": {objects: objects{parked.Unobserved(), set("v1", 18), set("v2", 2)}, pods: atTwo, goal: to(10), want: "wait"},
@@ -245,5 +247,20 @@ func TestDaemonSetSteps(t *testing.T) {
 		"and keeps to the budget":            {objects: withHistory(held), pods: row("nnNo"), goal: Goal{Aim: Finish}, want: "wait"},
 		"until no old pod is left":           {objects: withHistory(held), pods: row("nnnN"), goal: Goal{Aim: Finish}, want: "type=RollingUpdate"},
 		"tidying gives a pod aside back too": {objects: surging, pods: append(row("Nooo"), aside), goal: Goal{Aim: Tidy}, want: "patch pods/aside-0"},
+	})
+}
+
+// The user allows one unavailable pod and a surge of five, for which the cluster has no room.
+func TestADeploymentWithNoRoomForItsSurge(t *testing.T) {
+	set, own := testkit.ReplicaSet, testkit.Deployment().Budget("25%", 1)
+	old, fresh := testkit.Pod().Name("old").Revision("v1"), testkit.Pod().Name("new").Revision("v2")
+	pending := fresh.Name("pending").Unready()
+	moving := own.Template("v2").Set("spec.progressDeadlineSeconds", unlimited).Set("spec.revisionHistoryLimit", unlimited).Inflated()
+
+	runSteps(t, own, map[string]stepCase{
+		"a batch within the surge frees an old pod": {objects: objects{moving.Budget("10%", 0), set("v1", 20), set("v2", 2).Inflated()},
+			pods: pods{old.Times(20), pending.Times(2)}, goal: Goal{Aim: Advance, Pods: 2}, want: "maxSurge=5% maxUnavailable=5%"},
+		"and so does each pod that gets ready": {objects: objects{moving.Budget("20%", "30%"), set("v1", 14), set("v2", 10).Inflated()},
+			pods: pods{old.Times(14), fresh.Times(6), pending.Times(4)}, goal: Goal{Aim: Advance, Pods: 10}, want: "maxSurge=15% maxUnavailable=35%"},
 	})
 }

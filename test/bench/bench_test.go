@@ -72,7 +72,7 @@ func (r *race) batched() (took time.Duration, peakBytes int) {
 
 // BenchmarkSpeed gives our time as a multiple of the limit: the native update, plus the pod start that a first gate costs.
 func BenchmarkSpeed(b *testing.B) {
-	const rounds = 5
+	const rounds = 11 // a collection in the API server adds a third of a second to some
 	for _, replicas := range []int{20, 200} {
 		b.Run(fmt.Sprint(replicas), func(b *testing.B) {
 			e := harness.New(b, harness.Serial(), harness.Roles("events", "autoscalers"))

@@ -20,11 +20,11 @@ import (
 func TestRollbackGivesUpNoReadyPodForOneThatIsGone(t *testing.T) {
 	t.Parallel()
 	for name, mover := range map[string]func(*stage) harness.Job{
-		"in the last batch": func(s *stage) harness.Job { return s.release.Finalize() },
+		"in the last batch": func(s *stage) harness.Job { return s.release.Finalize().KillAfterWrite(2) },
 		"in an earlier batch": func(s *stage) harness.Job {
 			require.True(s.Env.T, s.release.Advance(2).KillAfterWrite(1).Run().Killed)
 			s.Rest()
-			return s.release.Advance(2)
+			return s.release.Advance(2).KillAfterWrite(1)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -39,7 +39,7 @@ func TestRollbackGivesUpNoReadyPodForOneThatIsGone(t *testing.T) {
 			})
 			job := mover(s)
 			frozen.Store(true)
-			require.True(t, job.KillAfterWrite(1).Run().Killed)
+			require.True(t, job.Run().Killed)
 			s.Await("a stable pod to go", func(c referee.Count) bool { return c.Old == 2 && c.NewReady == 2 })
 
 			s.Env.Delays(time.Second, 0)

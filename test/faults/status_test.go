@@ -50,6 +50,7 @@ func TestAStatusThatNeverRestsHoldsUpNoBudgetAndNoEnd(t *testing.T) {
 func TestAWriteThatLeavesTheStatusOutStillMeetsAChangedSpec(t *testing.T) {
 	s := rolling.stage(t)
 	s.pass(1)
+	s.Rest()
 	result := s.release.Advance(2).Overtaken(despiteStatus, func(*harness.Running) {
 		s.Scale(5 * pods)
 		s.Rest()
@@ -89,15 +90,17 @@ func TestUnparkingFreesNoOldPodWhileANewOneCountsAsAvailable(t *testing.T) {
 }
 
 func TestAQuotaWithNoRoomForTheSurgeHoldsUpNoBatch(t *testing.T) {
-	s := rolling.stage(t)
+	s := subject{"wide surge", "rolling", deployment.Budget("3", "1"), 3, 1}.stage(t)
 	e := s.Env
 	e.Add(harness.Object("v1", "ResourceQuota", "exact").Set("spec.hard.pods", fmt.Sprint(pods)))
 	e.Eventually("the quota to count", func() bool {
 		quota, err := e.Client.CoreV1().ResourceQuotas(e.Namespace).Get(e.Ctx, "exact", metav1.GetOptions{})
 		return err == nil && quota.Status.Used.Pods().Value() == pods
 	})
-	s.pass(2)
-	s.release.Advance(3).Want(harness.OK)
-	require.Equal(t, pods, s.Within(s.finishing(2)).MostTotal)
+	release := s.release.Batches("2, 3, 100%")
+	for batch := 1; batch <= 3; batch++ {
+		release.Advance(batch).Want(harness.OK)
+		require.Equal(t, pods, s.Within(s.upTo(batch+1)).MostTotal)
+	}
 	s.Runs(s.image)
 }
