@@ -72,7 +72,7 @@ func (r *race) batched() (took time.Duration, peakBytes int) {
 
 // BenchmarkSpeed gives our time as a multiple of the limit: the native update, plus the pod start that a first gate costs.
 func BenchmarkSpeed(b *testing.B) {
-	const rounds = 11 // a collection in the API server adds a third of a second to some
+	const rounds = 11 // at 200 replicas they differ by up to a second
 	for _, replicas := range []int{20, 200} {
 		b.Run(fmt.Sprint(replicas), func(b *testing.B) {
 			e := harness.New(b, harness.Serial(), harness.Roles("events", "autoscalers"))
@@ -85,6 +85,7 @@ func BenchmarkSpeed(b *testing.B) {
 			}
 			b.Logf("native %v\nbatched %v", native, batched)
 			report(b, median(native), median(batched))
+			b.ReportMetric(ofLimit(mean(native), mean(batched)), "of-limit-by-means")
 		})
 	}
 }
@@ -126,7 +127,18 @@ func report(b *testing.B, native, batched time.Duration) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(native.Seconds(), "native-s")
 	b.ReportMetric(batched.Seconds(), "batched-s")
-	b.ReportMetric(batched.Seconds()/(native+podStart).Seconds(), "of-limit")
+	b.ReportMetric(ofLimit(native, batched), "of-limit")
+}
+
+func ofLimit(native, batched time.Duration) float64 {
+	return batched.Seconds() / (native + podStart).Seconds()
+}
+
+func mean(times []time.Duration) (sum time.Duration) {
+	for _, took := range times {
+		sum += took
+	}
+	return sum / time.Duration(len(times))
 }
 
 func median(times []time.Duration) time.Duration {
