@@ -30,15 +30,8 @@ func TestRollbackGivesUpNoReadyPodForOneThatIsGone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := rolling.stage(t)
 			s.pass(1)
-			var frozen atomic.Bool
-			s.admit("replicasets/status", func(string) verdict {
-				if frozen.Load() {
-					return verdict{denial: "frozen"}
-				}
-				return verdict{}
-			})
 			job := mover(s)
-			frozen.Store(true)
+			thaw := s.freezeReplicaSets()
 			require.True(t, job.Run().Killed)
 			s.Await("a stable pod to go", func(c referee.Count) bool { return c.Old == 2 && c.NewReady == 2 })
 
@@ -46,12 +39,27 @@ func TestRollbackGivesUpNoReadyPodForOneThatIsGone(t *testing.T) {
 			running := s.release.Rollback().Start()
 			running.AwaitLog("rollback:")
 			assert.Never(t, func() bool { return s.Tally.Latest().New < 2 }, 2*time.Second, 100*time.Millisecond, "new pods went on a stale count")
-			frozen.Store(false)
-			s.wakeReplicaSets()
+			thaw()
 			running.Wait().Want(harness.OK)
 			s.Within(s.finishing(1))
 			s.ended(s.stable)
 		})
+	}
+}
+
+// freezeReplicaSets denies every write of their status until thaw is called.
+func (s *stage) freezeReplicaSets() (thaw func()) {
+	var frozen atomic.Bool
+	s.admit("replicasets/status", func(string) verdict {
+		if frozen.Load() {
+			return verdict{denial: "frozen"}
+		}
+		return verdict{}
+	})
+	frozen.Store(true)
+	return func() {
+		frozen.Store(false)
+		s.wakeReplicaSets()
 	}
 }
 

@@ -70,20 +70,12 @@ func TestUnparkingFreesNoOldPodWhileANewOneCountsAsAvailable(t *testing.T) {
 	s := rolling.stage(t)
 	s.pass(1)
 	s.Env.Eventually("the new pod to be available", func() bool { return s.Field("status.availableReplicas") == int64(pods) })
-	var frozen atomic.Bool
-	s.admit("replicasets/status", func(string) verdict {
-		if frozen.Load() {
-			return verdict{denial: "frozen"}
-		}
-		return verdict{}
-	})
-	frozen.Store(true)
+	thaw := s.freezeReplicaSets()
 
 	running := s.release.Advance(2).Start()
 	s.Await("the surge", func(c referee.Count) bool { return c.NewReady >= 2 })
 	assert.Never(t, func() bool { return s.Tally.Latest().Old < pods-1 }, 2*time.Second, 100*time.Millisecond, "old pods went on a stale count")
-	frozen.Store(false)
-	s.wakeReplicaSets()
+	thaw()
 	running.Wait().Want(harness.OK)
 	s.parked(2)
 	s.rolledBack(2)
