@@ -52,11 +52,6 @@ type Cluster struct {
 	identity identity
 }
 
-// Connect is Connector.Connect for the one context of access. It may be called from several goroutines at once.
-func Connect(ctx context.Context, access Access, version string, console Console) (*Cluster, error) {
-	return NewConnector(access, version, console).Connect(ctx, access.Context)
-}
-
 // Host is the server's host and port. The rest of its address, such as a proxy's path or query, may hold a credential.
 func (c *Cluster) Host() string { return c.Core.Get().URL().Host }
 

@@ -86,7 +86,7 @@ func TestWhichSourceIsChosen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("KUBECONFIG", c.variable)
 			var log console
-			got, err := Connect(t.Context(), c.access, "test", &log)
+			got, err := connectTo(t, c.access, &log)
 			require.NoError(t, err)
 			assert.Equal(t, "https://"+c.want+".invalid", got.Server)
 			assert.Equal(t, c.want+"-ns", got.Namespace)
@@ -131,7 +131,7 @@ func TestABadSourceNeverFallsBackOrShowsItsSecret(t *testing.T) {
 	} {
 		t.Run(says, func(t *testing.T) {
 			t.Setenv("KUBECONFIG", c.variable)
-			_, err := Connect(t.Context(), c.access, "test", &console{})
+			_, err := connectTo(t, c.access, &console{})
 			require.ErrorContains(t, err, says)
 			assert.NotContains(t, err.Error(), secret)
 		})
@@ -167,7 +167,7 @@ func TestConnectionsSideBySideKeepTheirOwnCredentials(t *testing.T) {
 			"{token: "+secret+"}", strings.Replace(user, "TOKEN", token, 1),
 		).Replace(config("a"))
 		group.Go(func() {
-			c, err := Connect(t.Context(), Access{Kubeconfig: kubeconfig}, "test", &console{})
+			c, err := connectTo(t, Access{Kubeconfig: kubeconfig}, &console{})
 			if assert.NoError(t, err) {
 				resource, err := c.Resolve(t.Context(), "v1", "Pod")
 				assert.NoError(t, err)
@@ -272,4 +272,8 @@ func FuzzKubeconfigInput(f *testing.F) {
 			require.NotContains(t, err.Error(), secret)
 		}
 	})
+}
+
+func connectTo(t *testing.T, access Access, log Console) (*Cluster, error) {
+	return NewConnector(access, "test", log).Connect(t.Context(), access.Context)
 }

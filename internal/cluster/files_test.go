@@ -47,7 +47,7 @@ func TestAKubeconfigOverALimitIsRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("KUBECONFIG", c.variable)
-			_, err := Connect(t.Context(), Access{Kubeconfig: c.input}, "test", &console{})
+			_, err := connectTo(t, Access{Kubeconfig: c.input}, &console{})
 			require.ErrorContains(t, err, c.says)
 			assert.ErrorContains(t, err, "--minify")
 			assert.NotContains(t, err.Error(), secret)
@@ -67,7 +67,7 @@ func TestAFileThatAKubeconfigNamesHasALimit(t *testing.T) {
 	} {
 		for _, path := range []string{large, pipe(t, strings.Repeat("x", 1<<16), true)} {
 			kubeconfig := strings.Replace(config("a"), edit[0], strings.Replace(edit[1], "PATH", path, 1), 1)
-			_, err := Connect(t.Context(), Access{Kubeconfig: kubeconfig}, "test", &console{})
+			_, err := connectTo(t, Access{Kubeconfig: kubeconfig}, &console{})
 			assert.ErrorContains(t, err, field+" "+path+" is larger than 1 MiB")
 		}
 	}
@@ -142,6 +142,6 @@ func TestAnOIDCAnswerHasALimit(t *testing.T) {
 	defer server.Close()
 	t.Setenv("ACTIONS_ID_TOKEN_REQUEST_URL", server.URL)
 	t.Setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", secret)
-	_, err := Connect(t.Context(), Access{OIDCAudience: "prod"}, "test", &console{})
+	_, err := connectTo(t, Access{OIDCAudience: "prod"}, &console{})
 	assert.ErrorContains(t, err, "not JSON of at most 64 kB")
 }

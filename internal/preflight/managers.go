@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/org/batch-release-action/internal/override"
-	"github.com/org/batch-release-action/internal/workload"
 )
 
 // reconcilers are the GitOps tools. One is known by its field managers, or by a label or annotation (marks) where it applies
@@ -29,7 +28,7 @@ func (t Target) reconcilerWarnings() []string {
 	object := t.Workload.Object
 	var warnings []string
 	for _, reconciler := range reconcilers {
-		owned := t.fieldsOwnedBy(append([]override.Path{workload.TemplatePath}, t.Driver.Status().Settings...),
+		owned := t.fieldsOwnedBy(append([]override.Path{t.Workload.Ref.Kind.TemplatePath()}, t.Driver.Status().Settings...),
 			func(entry metav1.ManagedFieldsEntry) bool { return slices.Contains(reconciler.managers, entry.Manager) })
 		marked := slices.ContainsFunc(reconciler.marks, func(key string) bool {
 			return object.GetLabels()[key] != "" || object.GetAnnotations()[key] != ""
@@ -76,7 +75,7 @@ func (t Target) Hold() []string {
 	}
 	// Helm 3 owns defaulted fields too, and does not own a declared paused: false, so managedFields cannot say what its chart declares.
 	helm3 := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "helm" && !isApply(entry) }
-	if t.fieldsOwnedBy([]override.Path{field, workload.TemplatePath}, helm3) != "" {
+	if t.fieldsOwnedBy([]override.Path{field, t.Workload.Ref.Kind.TemplatePath()}, helm3) != "" {
 		return []string{fmt.Sprintf("if the chart of %s declares %s, helm upgrade removes the hold; check that it does not", t.Workload.Ref, field)}
 	}
 	return nil

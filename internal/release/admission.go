@@ -86,11 +86,19 @@ func checkAdmission(j job) Decision {
 			d = d.warning(fmt.Sprintf("a write to %s/%s could not be tried beforehand, so a denial would show only during the release: %s",
 				trial.Resource.Resource, trial.Name, answer.Unsupported))
 		case answer.altersStable():
-			d = d.warning(fmt.Sprintf("admission changes the stable template of %s when it is written again, so the release parks on the new template, "+
-				"and a rollback could not restore the stable one as it runs now; before the next release, let the pods take that change with restart", j.ref()))
+			d = d.warning(warnStableAltered(j))
 		}
 	}
 	return d
+}
+
+func warnStableAltered(j job) string {
+	const lead = "admission changes the stable template of %s when it is written again, so "
+	if j.release.Follows != "" {
+		return fmt.Sprintf(lead+"a rollback could not restore it as it is now; before the next release, apply the workload again, so that it takes that change", j.ref())
+	}
+	return fmt.Sprintf(lead+"the release parks on the new template, and a rollback could not restore the stable one as it runs now; "+
+		"before the next release, let the pods take that change with restart", j.ref())
 }
 
 // Altered names the fields that an object does not have as they were sent. What admission has added does not count.

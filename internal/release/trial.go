@@ -100,7 +100,7 @@ func newSimulation(j job, next workload.Template) *simulation {
 	// A driver waits for a controller that is behind, and would name no write.
 	r.now.workload.Object = withValues(j.workload.Object, override.Values{"/status/observedGeneration": j.workload.Object.GetGeneration()})
 	r.now.Observation = r.now.with(release)
-	r.tried[string(workload.TemplatePath)+shown(next)] = true // the job's own dry run, or the user's tool, tries that
+	r.tried[string(j.ref().Kind.TemplatePath())+shown(next)] = true // the job's own dry run, or the user's tool, tries that
 	return r
 }
 
@@ -154,9 +154,10 @@ func (r *simulation) write(write WriteWorkload) {
 	r.now.Observation = r.now.with(*written.Release)
 
 	var stable workload.Template
-	if template, set := values[workload.TemplatePath].(map[string]any); set && workload.Template(template).Digest() == r.live.release.Stable.Digest {
+	templatePath := r.live.ref().Kind.TemplatePath()
+	if template, set := values[templatePath].(map[string]any); set && workload.Template(template).Digest() == r.live.release.Stable.Digest {
 		stable = marked(template, "stable")
-		values[workload.TemplatePath] = map[string]any(stable)
+		values[templatePath] = map[string]any(stable)
 	}
 	untried := false
 	for path, value := range values {

@@ -16,7 +16,6 @@ import (
 	"github.com/org/batch-release-action/internal/outcome"
 	"github.com/org/batch-release-action/internal/release"
 	"github.com/org/batch-release-action/internal/report"
-	"github.com/org/batch-release-action/internal/wait"
 	"github.com/org/batch-release-action/internal/workload"
 )
 
@@ -81,7 +80,7 @@ func deleteUnused(ctx context.Context, r *runner, claim config.Claim) error {
 	}
 	for _, unneeded := range unused {
 		c := unneeded.Deletion()
-		err := unlessForbidden(ctx, r, func() error {
+		err := r.retries.DoUnlessForbidden(ctx, func() error {
 			err := r.client(c.Resource).Delete(ctx, c.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &c.UID, ResourceVersion: &c.ResourceVersion}})
 			if err == nil {
 				r.console.Info(c.Says)
@@ -104,7 +103,7 @@ func listCopies(ctx context.Context, r *runner, claim config.Claim) (copies conf
 		if !included && !slices.Contains(r.config.copied, kind) {
 			continue
 		}
-		err := unlessForbidden(ctx, r, func() error {
+		err := r.retries.DoUnlessForbidden(ctx, func() error {
 			list, err := r.cluster.Metadata.Resource(kind.Resource()).Namespace(r.cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: claim.Label()})
 			for i := 0; err == nil && i < len(list.Items); i++ {
 				copies = append(copies, config.NewCopy(kind, list.Items[i].ObjectMeta))
@@ -143,7 +142,7 @@ func withoutOwn(unused config.Unused, w workload.Workload) config.Unused {
 func withoutUsed(ctx context.Context, r *runner, unused config.Unused, resource schema.GroupVersionResource) (config.Unused, error) {
 	for token := ""; len(unused) > 0; {
 		var page *unstructured.UnstructuredList
-		if err := unlessForbidden(ctx, r, func() (err error) {
+		if err := r.retries.DoUnlessForbidden(ctx, func() (err error) {
 			page, err = r.client(resource).List(ctx, metav1.ListOptions{Limit: usersPerPage, Continue: token})
 			return err
 		}); err != nil {
@@ -157,15 +156,4 @@ func withoutUsed(ctx context.Context, r *runner, unused config.Unused, resource 
 		}
 	}
 	return unused, nil
-}
-
-// unlessForbidden tries a request again after any passing failure but a denial.
-func unlessForbidden(ctx context.Context, r *runner, request func() error) error {
-	return r.retries.Do(ctx, func() error {
-		err := request()
-		if apierrors.IsForbidden(err) {
-			return wait.Permanent(err)
-		}
-		return err
-	})
 }

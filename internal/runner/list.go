@@ -105,7 +105,7 @@ func listIn(ctx context.Context, c *cluster.Cluster, allNamespaces bool, console
 
 func (l lister) releases(ctx context.Context, kind *workload.Kind) (found []release.Listing, err error) {
 	var lost []*unstructured.Unstructured
-	err = l.retry(ctx, func() error {
+	err = l.retries.DoUnlessForbidden(ctx, func() error {
 		found, lost = nil, nil
 		return l.eachWithRecord(ctx, kind.Resource, l.namespace, func(object *unstructured.Unstructured) {
 			if listing := release.Listed(kind, object, nil, time.Now()); listing.Lost {
@@ -141,7 +141,7 @@ func (l lister) historyOf(ctx context.Context, kind *workload.Kind, owners []*un
 		if !kind.HasPods() {
 			break
 		}
-		_ = l.retry(ctx, func() error {
+		_ = l.retries.DoUnlessForbidden(ctx, func() error {
 			return l.eachWithRecord(ctx, kind.HistoryResource(), namespace, func(object *unstructured.Unstructured) {
 				if owner := metav1.GetControllerOf(object); owner != nil {
 					if known, wanted := history[owner.UID]; wanted {
@@ -160,26 +160,21 @@ func (l lister) served(ctx context.Context, kind *workload.Kind) bool {
 	return err == nil || outcome.Of(err) != outcome.Refused
 }
 
-// retry does not ask again after a denial: most Roles leave out most kinds.
-func (l lister) retry(ctx context.Context, list func() error) error {
-	return l.retries.Do(ctx, func() error {
-		err := list()
-		if apierrors.IsForbidden(err) {
-			return wait.Permanent(err)
-		}
-		return err
-	})
-}
-
-// eachWithRecord reads metadata alone, a page at a time. It does not select by the record's label, because a workload
-// that has lost the label may still be held.
-func (l lister) eachWithRecord(ctx context.Context, resource schema.GroupVersionResource, namespace string, visit func(*unstructured.Unstructured)) error {
+// eachMetadata reads metadata alone, a page at a time.
+func (l lister) eachMetadata(ctx context.Context, resource schema.GroupVersionResource, namespace, selector string, visit func(*metav1.PartialObjectMetadata)) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return l.cluster.Metadata.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
 	pages.PageBufferSize = 1
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		full := item.(*metav1.PartialObjectMetadata)
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
+		visit(item.(*metav1.PartialObjectMetadata))
+		return nil
+	})
+}
+
+// eachWithRecord does not select by the record's label, because a workload that has lost the label may still be held.
+func (l lister) eachWithRecord(ctx context.Context, resource schema.GroupVersionResource, namespace string, visit func(*unstructured.Unstructured)) error {
+	return l.eachMetadata(ctx, resource, namespace, "", func(full *metav1.PartialObjectMetadata) {
 		text, digest := full.Annotations[record.Annotation], full.Labels[record.DigestLabel]
 		if text != "" || digest != "" {
 			object := &unstructured.Unstructured{}
@@ -191,7 +186,6 @@ func (l lister) eachWithRecord(ctx context.Context, resource schema.GroupVersion
 			object.SetAnnotations(map[string]string{record.Annotation: text})
 			visit(object)
 		}
-		return nil
 	})
 }
 

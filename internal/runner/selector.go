@@ -11,9 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/org/batch-release-action/internal/change"
 	"github.com/org/batch-release-action/internal/cluster"
@@ -40,16 +38,12 @@ func findLabelled(ctx context.Context, c *cluster.Cluster, selector string, keep
 	for i, kind := range workload.Kinds() {
 		group.Go(func() {
 			defer utilruntime.HandleCrash()
-			pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				return c.Metadata.Resource(kind.Resource).Namespace(c.Namespace).List(ctx, options)
-			})
-			err := l.retry(ctx, func() error {
+			err := l.retries.DoUnlessForbidden(ctx, func() error {
 				found[i].refs = nil
-				return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
-					if object := item.(*metav1.PartialObjectMetadata); len(object.OwnerReferences) == 0 && object.DeletionTimestamp == nil && keep(object) {
+				return l.eachMetadata(ctx, kind.Resource, c.Namespace, selector, func(object *metav1.PartialObjectMetadata) {
+					if len(object.OwnerReferences) == 0 && object.DeletionTimestamp == nil && keep(object) {
 						found[i].refs = append(found[i].refs, workload.Ref{Kind: kind, Name: object.Name})
 					}
-					return nil
 				})
 			})
 			switch resource := kind.Resource.GroupResource().String(); {

@@ -41,7 +41,7 @@ func (s *server) connect(t *testing.T, console *console) *cluster.Cluster {
 	listener := httptest.NewServer(mux)
 	t.Cleanup(listener.Close)
 	kubeconfig := fmt.Sprintf("{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}\n", listener.URL)
-	c, err := cluster.Connect(t.Context(), cluster.Access{Kubeconfig: kubeconfig, Namespace: "shop"}, "test", console)
+	c, err := cluster.NewConnector(cluster.Access{Kubeconfig: kubeconfig, Namespace: "shop"}, "test", console).Connect(t.Context(), "")
 	require.NoError(t, err)
 	return c
 }

@@ -38,13 +38,6 @@ func ParseManifest(data []byte) (Manifest, error) {
 	return Manifest{objects: slices.DeleteFunc(documents, func(object map[string]any) bool { return text(object, "kind") == "" })}, nil
 }
 
-// Has reports whether Pick would find the workload.
-func (m Manifest) Has(kind schema.GroupKind, name, namespace string) bool {
-	return slices.ContainsFunc(m.objects, func(object map[string]any) bool {
-		return kindOf(object) == kind && text(object, "metadata", "name") == name && isIn(object, namespace)
-	})
-}
-
 func kindOf(object map[string]any) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(text(object, "apiVersion"), text(object, "kind")).GroupKind()
 }

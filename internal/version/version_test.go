@@ -163,10 +163,9 @@ spec: {schedule: "@daily", jobTemplate: {spec: {backoffLimit: 1, template: {spec
 	assert.Equal(t, []Image{{"sweep", "web:v2"}}, ImagesOf(v.Template))
 	assert.Equal(t, object(t, `{schedule: "@daily", jobTemplate: {spec: {backoffLimit: 1}}}`), v.Spec)
 
-	assert.True(t, manifest.Has(cronJob, "sweep", "shop"))
-	assert.False(t, manifest.Has(cronJob, "sweep", "test"))
-	assert.False(t, manifest.Has(cronJob, "web", "shop"))
-	assert.False(t, manifest.Has(deployment, "sweep", "shop"))
+	assert.Equal(t, []string{"sweep"}, manifest.Names(cronJob, "shop"))
+	assert.Empty(t, manifest.Names(cronJob, "test"))
+	assert.Empty(t, manifest.Names(deployment, "shop"))
 }
 
 func TestAWorkloadThatIsRenderedTwiceAlikeIsTaken(t *testing.T) {

@@ -96,6 +96,17 @@ func (p *RetryPolicy) Do(ctx context.Context, operation func() error) error {
 	}
 }
 
+// DoUnlessForbidden is Do for a request that most Roles leave out, so that a denial is not worth another try.
+func (p *RetryPolicy) DoUnlessForbidden(ctx context.Context, operation func() error) error {
+	return p.Do(ctx, func() error {
+		err := operation()
+		if apierrors.IsForbidden(err) {
+			return Permanent(err)
+		}
+		return err
+	})
+}
+
 func (p *RetryPolicy) limitFor(err error) time.Duration {
 	if _, permanent := errors.AsType[*backoff.PermanentError](err); permanent {
 		return 0

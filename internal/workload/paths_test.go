@@ -13,14 +13,14 @@ import (
 
 // Writes stay untyped, so the compiler does not check their paths.
 func TestEveryPathThatIsWrittenIsAFieldOfItsKind(t *testing.T) {
-	shared := []override.Path{selectorPath, TemplatePath, minReadyPath, historyPath}
+	shared := []override.Path{selectorPath, templatePathOf(""), minReadyPath, historyPath}
 	for kind, paths := range map[reflect.Type][]override.Path{
 		reflect.TypeFor[appsv1.Deployment]():  {replicasPath, pausedPath, deadlinePath, surgePath, unavailablePath},
 		reflect.TypeFor[appsv1.StatefulSet](): {strategyTypePath, partitionPath, updateUnavailablePath},
 		reflect.TypeFor[appsv1.DaemonSet]():   {strategyTypePath, updateSurgePath},
 	} {
 		for _, path := range placement {
-			paths = append(paths, TemplatePath+path)
+			paths = append(paths, templatePathOf("")+path)
 		}
 		for _, path := range append(paths, shared...) {
 			assert.True(t, hasField(kind, path.Keys()), "%s has no %s", kind, path)

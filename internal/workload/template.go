@@ -12,14 +12,11 @@ import (
 	"github.com/org/batch-release-action/internal/override"
 )
 
-// TemplatePath is where every kind but a CronJob keeps its pod template.
-const TemplatePath override.Path = "/spec/template"
-
 func templatePathOf(kind string) override.Path {
 	if kind == cronJobKind {
 		return jobTemplatePath
 	}
-	return TemplatePath
+	return "/spec/template"
 }
 
 // Template is a pod template. It stays unstructured, so that fields newer than this program survive a release.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
@@ -207,4 +208,18 @@ func TestASettingThatAdmissionChangesInARealWriteStopsTheRollout(t *testing.T) {
 	s.Within(s.upTo(1))
 	s.release.Rollback().Want(harness.OK)
 	s.Runs(s.stable)
+}
+
+func TestACronJobsTemplateIsGuardedWhereItKeepsIt(t *testing.T) {
+	t.Parallel()
+	s := rolling.stage(t, harness.NoRole())
+	require.NoError(t, s.Env.ApplyAs("kustomize-controller", false, `{apiVersion: batch/v1, kind: CronJob, metadata: {name: sweep}, spec: {schedule: "0 3 * * *",
+		jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: sweep, image: "web:v1"}]}}}}}}`))
+	job := s.release.Input("workload", "deployment/web,cronjob/sweep")
+	s.Env.ApplyRole(job.Command("role").Text().Want(harness.OK).Stdout)
+	s.enforce()(policy{resource: "cronjobs", force: `{"spec": {"jobTemplate": {"spec": {"template": {"metadata": {"annotations": {"mesh": "on"}}}}}}}`})
+	job.Advance(1).Want(harness.OK).Logs("admission changes the stable template of cronjob/sweep", "Flux owns fields of cronjob/sweep", "spec.jobTemplate.spec.template by")
+	job.Advance(2).Want(harness.OK)
+	job.Advance(3).Want(harness.OK)
+	s.Runs(s.image)
 }
