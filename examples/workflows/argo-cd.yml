@@ -140,6 +140,13 @@ jobs:
       - name: Have Argo CD fetch this commit
         run: |
           kubectl annotate "$APPLICATION" --namespace "$ARGO_NAMESPACE" --overwrite argocd.argoproj.io/refresh=normal
+          # It takes the annotation off once it has fetched.
+          asked=normal
+          while [ -n "$asked" ]; do
+            [ "$SECONDS" -lt 300 ] || { echo "::error::Argo CD has not refreshed $APPLICATION. Look at its controller, then run this job again."; exit 1; }
+            sleep 1
+            asked=$(kubectl get "$APPLICATION" --namespace "$ARGO_NAMESPACE" --output 'jsonpath={.metadata.annotations.argocd\.argoproj\.io/refresh}')
+          done
           kubectl wait "$APPLICATION" --namespace "$ARGO_NAMESPACE" --timeout 5m --for "jsonpath={.status.sync.revision}=$(git rev-parse HEAD)"
       - name: Turn automated sync on, unless someone else has turned it off
         run: |

@@ -136,8 +136,9 @@ jobs:
       # Resuming fetches nothing, so without this Flux would apply the commit from before the release.
       - name: Have Flux fetch this commit
         run: |
-          kubectl annotate "$SOURCE" --namespace "$FLUX_NAMESPACE" --field-manager flux-client-side-apply --overwrite \
-            reconcile.fluxcd.io/requestedAt="$(date +%s.%N)"
+          now=$(date +%s.%N)
+          kubectl annotate "$SOURCE" --namespace "$FLUX_NAMESPACE" --field-manager flux-client-side-apply --overwrite reconcile.fluxcd.io/requestedAt="$now"
+          kubectl wait "$SOURCE" --namespace "$FLUX_NAMESPACE" --timeout 5m --for "jsonpath={.status.lastHandledReconcileAt}=$now"
           kubectl wait "$SOURCE" --namespace "$FLUX_NAMESPACE" --timeout 5m --for "jsonpath={.status.artifact.revision}=main@sha1:$(git rev-parse HEAD)"
       - name: Resume Flux, unless someone else has suspended it
         run: |

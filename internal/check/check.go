@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/org/batch-release-action/internal/cluster"
@@ -46,6 +47,8 @@ type Target struct {
 	// Overtime is how long a check that has no verdict yet may go on after the bake.
 	Overtime time.Duration
 	Console  Console
+	// HideSecrets takes the values of released Secrets out of the log of a Job's pod.
+	HideSecrets func(ctx context.Context, pod *corev1.Pod, log string) (string, error)
 }
 
 // Console is the job's log.

@@ -149,6 +149,8 @@ func (p jobProbe) withLog(ctx context.Context, got result, pod *corev1.Pod) resu
 	defer func() { _ = log.Close() }()
 	var output tail
 	_, _ = io.Copy(&output, log) // a part is better than nothing
-	got.output = output.String()
+	if got.output, err = p.HideSecrets(ctx, pod, output.String()); err != nil {
+		p.Console.Info(fmt.Sprintf("the log of check %q is left out, because %v", p.check, err))
+	}
 	return got
 }

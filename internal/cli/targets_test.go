@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,6 +25,7 @@ func TestTheWorkloadsOfAJob(t *testing.T) {
 		"one of a plan's, at the start": {call: typed(start+"cj/sweep --plan", listed), fault: "has only some"},
 		"none of a plan's":              {call: typed(start+"deploy/api --plan", listed), fault: "deployment/api, which is not among"},
 		"twice":                         {call: typed("status deploy/web deployment/web"), fault: "deployment/web twice"},
+		"more than a release has":       {call: typed("status --workload " + strings.Repeat("deploy/a,", 101)), fault: "has 101 workloads"},
 		"only commas":                   {call: typed("status --workload ,"), fault: "names no workload"},
 		"a style that one lacks":        {call: typed(start + "deploy/web sts/db --batches 100% --style canary"), fault: "a StatefulSet (statefulset/db) cannot"},
 		"traffic for whom":              {call: typed(start+"deploy/a deploy/b --plan", "{traffic: {service: a}, batches: [100%]}"), fault: "does not say which"},

@@ -91,9 +91,19 @@ func (c *Cluster) makeClients(config *rest.Config) error {
 
 type warnings struct{ console Console }
 
+type warningKey struct{}
+
+// WithWarning shows text in place of any warning that the API server gives to a request.
+func WithWarning(ctx context.Context, text string) context.Context {
+	return context.WithValue(ctx, warningKey{}, text)
+}
+
 // HandleWarningHeaderWithContext passes on the API server's warnings, which all have the code 299.
-func (w warnings) HandleWarningHeaderWithContext(_ context.Context, code int, _, text string) {
+func (w warnings) HandleWarningHeaderWithContext(ctx context.Context, code int, _, text string) {
 	if code == 299 && text != "" {
+		if replacement, replaced := ctx.Value(warningKey{}).(string); replaced {
+			text = replacement
+		}
 		w.console.Warn("the API server warns: " + text)
 	}
 }

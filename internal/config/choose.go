@@ -169,6 +169,9 @@ func (c Choice) Write(claim Claim) *change.Change {
 	return write
 }
 
+// Stays reports whether the write creates an object that becomes the user's own, and that no job of ours deletes.
+func (c Choice) Stays() bool { return c.Live == nil && c.Object.Annotations[copyOf] == "" }
+
 // LeftOut warns, without include-config, of the ConfigMaps that are not in the cluster as the manifest has them.
 // found lacks those that could not be read.
 func (s Set) LeftOut(stable, next Uses, found Found) (warnings []string) {

@@ -162,7 +162,9 @@ func TestTargetsAgreeOnTheCopyOfAnOptionalSecret(t *testing.T) {
 
 func TestHide(t *testing.T) {
 	secrets := []Object{settings("p4ss").secret(""), settings("p4ssw0rd\nline 2").secret(""), settings("1").secret(""), settings("login")}
-	assert.Equal(t, "login 1: *** and *** and ***", Hide("login 1: p4ssw0rd and p4ss and line 2", secrets))
+	assert.Equal(t, "login ***: *** and *** and *** at 11", Hide("login 1: p4ssw0rd and p4ss and line 2 at 11", secrets))
+	assert.Equal(t, "{***}", Hide("{a!}", []Object{settings("{\na!\n}").secret("")}))
+	assert.Equal(t, "***", Hide("middle", []Object{settings(strings.Repeat("line\n", 2*mostLines) + "middle\nend").secret("")}))
 }
 
 func TestALongNameLeavesRoomForItsHash(t *testing.T) {

@@ -208,7 +208,7 @@ func problemOf(status corev1.ContainerStatus, updated time.Time) Problem {
 	case status.State.Running != nil:
 		p.Reason, p.Running = "running, but not ready", true
 	case waiting != nil && slices.Contains(misconfigurations, waiting.Reason):
-		p.Kind, p.Reason = Misconfigured, waiting.Reason+": "+waiting.Message
+		p.Kind, p.Reason = Misconfigured, describeWaiting(waiting)
 	case ended != nil && beganBefore(ended, updated):
 		p.Reason = "restarting for an update in place"
 	case ended != nil:

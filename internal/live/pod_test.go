@@ -23,6 +23,12 @@ func TestTroubleNamesTheContainerAndTheReason(t *testing.T) {
 		"failed pull":       {pod.Waiting("ErrImagePull", "not found"), live.Misconfigured, "container web: ErrImagePull: not found"},
 		"missing Secret": {pod.Waiting("CreateContainerConfigError", `secret "db" not found`), live.Misconfigured,
 			`container web: CreateContainerConfigError: secret "db" not found`},
+		"no command": {pod.Waiting("CreateContainerError", "failed to generate spec: no command specified"), live.Misconfigured,
+			"container web: CreateContainerError: no command specified"},
+		"no other words of a runtime": {pod.Waiting("CreateContainerError", "invalid argument hunter2"), live.Misconfigured,
+			"container web: CreateContainerError: kubectl describe pod shows why"},
+		"no expanded path": {pod.Waiting("CreateContainerConfigError", "error SubPath `/hunter2` must not be an absolute path"), live.Misconfigured,
+			"container web: CreateContainerConfigError: error SubPath must not be an absolute path"},
 		"crash loop, without its log": {pod.Crashing(137, 4), live.Crashed, "container web: CrashLoopBackOff, exit code 137 (Error), 4 restarts"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -86,4 +87,19 @@ func describeExit(ended *corev1.ContainerStateTerminated) string {
 		reason += ": " + startErrors[i]
 	}
 	return fmt.Sprintf("exit code %d (%s)", ended.ExitCode, reason)
+}
+
+var (
+	// createErrors are the causes for which a runtime cannot create a container.
+	createErrors = regexp.MustCompile(`no command specified|invalid UTF-8|unable to find user|no users found|[Aa]pp[Aa]rmor|seccomp|` +
+		`failed to reserve container name|no space left on device|deadline exceeded|` + strings.Join(startErrors, "|"))
+	expandedPath = regexp.MustCompile("(?s)SubPath `.*`")
+)
+
+// describeWaiting leaves out what can have a variable's value: a runtime's own words, and a path from subPathExpr.
+func describeWaiting(waiting *corev1.ContainerStateWaiting) string {
+	if waiting.Reason == "CreateContainerError" {
+		return waiting.Reason + ": " + cmp.Or(createErrors.FindString(waiting.Message), "kubectl describe pod shows why")
+	}
+	return waiting.Reason + ": " + expandedPath.ReplaceAllString(waiting.Message, "SubPath")
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -49,14 +50,31 @@ func digestOf(text string) string {
 // If the workload has had a record and none matches, the record is lost. Then stale is not nil: it is what the
 // annotation still says, which may be out of date or empty. name is the workload's in messages.
 func Read(name string, object *unstructured.Unstructured, history []*unstructured.Unstructured) (record Record, stale *Record, err error) {
+	return new(Reader).Read(name, object, history)
+}
+
+// Reader keeps the last record of a workload, which a job observes far more often than it changes. Callers share that record, and must not change it.
+type Reader struct {
+	digest string
+	record Record
+}
+
+// Read is the package's Read. A nil Reader keeps nothing.
+func (r *Reader) Read(name string, object *unstructured.Unstructured, history []*unstructured.Unstructured) (record Record, stale *Record, err error) {
+	r = cmp.Or(r, new(Reader))
 	digest, own := object.GetLabels()[DigestLabel], object.GetAnnotations()[Annotation]
 	if digest == "" && own == "" {
 		return Record{}, nil, nil
 	}
 	for _, holder := range append([]*unstructured.Unstructured{object}, history...) {
 		if text := holder.GetAnnotations()[Annotation]; digestOf(text) == digest {
-			record, err = parse(name, text)
-			return record, nil, err
+			if r.digest != digest {
+				if record, err = parse(name, text); err != nil {
+					return record, nil, err
+				}
+				r.digest, r.record = digest, record
+			}
+			return r.record, nil, nil
 		}
 	}
 	old, _ := parse(name, own) // one that cannot be read is as good as an empty one

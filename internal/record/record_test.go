@@ -137,4 +137,14 @@ func TestTheRecordOfAFollowerOpensWhole(t *testing.T) {
 	closed := read.Closed()
 	assert.Zero(t, closed.Find("4711").CountTargets(), "only the last keeps its targets and template")
 	assert.Equal(t, record.Templates{Stable: release.Templates.Stable}, closed.LastCompleted().Templates)
+
+	for i, phase := range []record.Phase{record.RolledBack, record.Abandoned, record.Completed, record.Completed} {
+		release.ID, release.Phase, closed.Release = fmt.Sprint("r", i), phase, release
+		closed = closed.Closed()
+	}
+	var kept []int
+	for i := range 4 {
+		kept = append(kept, closed.Find(fmt.Sprint("r", i)).CountTargets())
+	}
+	assert.Equal(t, []int{0, 4, 0, 4}, kept, "and the last that was stopped, for a cluster that was away")
 }

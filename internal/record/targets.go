@@ -22,6 +22,26 @@ func UIDPrefix(uid string) string { return uid[:min(len(uid), 8)] }
 // Names are the workloads in order.
 func (c Cluster) Names() []string { return slices.Sorted(maps.Keys(c.Workloads)) }
 
+// SharesServer reports whether another cluster of the release has the same address, as behind Rancher, Teleport or a GitLab agent.
+func (e Entry) SharesServer(c Cluster) bool {
+	return slices.ContainsFunc(e.Targets, func(other Cluster) bool { return other.Server == c.Server && other.Context != c.Context })
+}
+
+// HasTargets reports whether the release is of just these workloads, whatever their clusters are called.
+func (e Entry) HasTargets(clusters []Cluster) bool {
+	return slices.Equal(identities(e.Targets), identities(clusters))
+}
+
+func identities(clusters []Cluster) (all []string) {
+	for _, c := range clusters {
+		for name, uid := range c.Workloads {
+			all = append(all, name+" "+uid)
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
 // CountTargets is 0 for a release of one workload in one cluster.
 func (e Entry) CountTargets() (count int) {
 	for _, cluster := range e.Targets {
@@ -39,17 +59,22 @@ type Templates struct {
 // MaxTemplateBytes leaves room for two templates, that of an earlier release, and kubectl's own copy, in 256 KiB of annotations.
 const MaxTemplateBytes = 48 << 10
 
-// trimmed keeps the large fields only where a job can still need them: in the last release, and in the one that undo takes back.
+// trimmed keeps the large fields only where a job can still need them: in the last release, in the one that undo takes back,
+// and in the last that did not complete, whose ending may have missed a cluster.
 func (r Record) trimmed() Record {
-	toUndo := r.LastCompleted()
-	for i := range r.Ended {
-		if entry := &r.Ended[i]; entry != toUndo {
-			if entry.Templates = (Templates{}); i < len(r.Ended)-1 {
-				entry.Targets = nil
-			}
-		} else {
+	toUndo, stopped := r.LastCompleted(), false
+	for i := range slices.Backward(r.Ended) {
+		entry := &r.Ended[i]
+		switch {
+		case entry == toUndo:
 			entry.Templates.New = nil
+			continue
+		case entry.Phase != Completed && len(entry.Targets) > 0 && !stopped:
+			stopped = true
+		case i < len(r.Ended)-1:
+			entry.Targets = nil
 		}
+		entry.Templates = Templates{}
 	}
 	return r
 }

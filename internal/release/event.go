@@ -12,7 +12,7 @@ import (
 
 // Event is what kubectl describe should show of a decision's write. It is nil unless that changes the release's phase or batch.
 func Event(o Observation, d Decision) *corev1.Event {
-	if d.Record == nil || d.Record.Release == nil || claims(d) {
+	if d.Record == nil || d.Record.Release == nil || Claims(d) {
 		return nil
 	}
 	release, before := d.Record.Release, o.record.Release

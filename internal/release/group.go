@@ -77,7 +77,7 @@ func MilestoneOf(o Observation, session Session, d Decision) Milestone {
 		m.Rank = Checking
 	case is[Done](d): // one that had nothing to do goes on judging its pods while the others work
 		m.Rank, m.Waits = Finished, !session.wrote
-	case claims(d):
+	case Claims(d):
 		m.Rank, m.Waits = Checked, true
 	case is[WriteWorkload](d) || is[WriteObject](d):
 		m.Waits = m.Rank > rankOf(before) || d.Advancing && !session.wrote || after.Phase == record.Held && o.release.Claimed
@@ -106,7 +106,8 @@ func MayGoOn(all []Milestone, i int) bool {
 	return true
 }
 
-func claims(d Decision) bool {
+// Claims reports whether a decision's write is a claim, which the job may still give back.
+func Claims(d Decision) bool {
 	return d.Record != nil && d.Record.Release != nil && d.Record.Release.Claimed
 }
 
@@ -118,15 +119,18 @@ func asClaim(j job, first Decision) Decision {
 	release := *first.Record.Release
 	release.Phase, release.Batch, release.Passed, release.Claimed, release.PassedOver = record.Held, 0, 0, true, false
 	release.Template, release.Saved, release.HandedOver = j.release.Template, j.release.Saved, false
+	if j.request.Version.Config.Included { // the new template may name an object that is created only after the claims
+		release.Templates.New = nil
+	}
 	return Decision{
 		Action: WriteWorkload{Says: fmt.Sprintf("claim %s for release %s", j.ref(), release.ID)},
 		Record: &record.Record{Release: &release, Ended: j.record.Ended},
 	}.after(first)
 }
 
-// giveBack takes a claim off the record, and leaves no entry for it.
+// giveBack takes a claim off the record, and leaves no entry for it. Unless the job has written, the claim is another run's with the same id.
 func giveBack(j job) Decision {
-	if open := j.record.Open(); open == nil || open.ID != j.session.id || !open.Claimed {
+	if open := j.record.Open(); open == nil || open.ID != j.session.id || !open.Claimed || !j.session.wrote {
 		return done()
 	}
 	return Decision{Record: &record.Record{Ended: j.record.Ended}, Action: WriteWorkload{Says: fmt.Sprintf("give up the claim on %s", j.ref())}}
@@ -174,10 +178,15 @@ func completeWithOthers(j job) Decision {
 	return j.end(record.Completed, nil).noting(fmt.Sprintf("release %s has completed on another target, so it ends as Completed on %s too", open.ID, j.ref()))
 }
 
-// checkKnowsOthers stops a job that has met a release of several targets only after it had looked for them.
+// checkKnowsOthers stops a job that has met a release of other targets only after it had looked for them.
 func checkKnowsOthers(j job) Decision {
-	if open := j.record.Open(); j.request.Group == nil && open != nil && open.ID == j.session.id && len(open.Targets) > 0 {
+	switch open, group := j.record.Open(), j.request.Group; {
+	case open == nil || open.ID != j.session.id:
+	case group == nil && len(open.Targets) > 0:
 		return fail(outcome.Refusef("release %s of %s has %d targets, and began while this job was starting; run this job again", open.ID, j.ref(), open.CountTargets()))
+	case group != nil && group.ID == "" && j.request.Starts() && !open.HasTargets(group.Targets):
+		return fail(outcome.Refusef("%s is held by another job's release %s, which has other targets and began while this job was starting; "+
+			"name all the workloads in one job, or run this one with another id once that has ended", j.ref(), open.ID))
 	}
 	return done()
 }

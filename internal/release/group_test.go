@@ -13,10 +13,12 @@ import (
 )
 
 // InGroup makes the workload one of two targets. The job does not wait for the other.
-func (j job) InGroup() job {
+func (j job) InGroup() job { return j.InGroupWith("worker") }
+
+func (j job) InGroupWith(other string) job {
 	j.request.Group = &release.Group{
-		Targets:   []record.Cluster{{Context: "eu", Namespace: "shop", Workloads: map[string]string{"deployment/web": "1", "deployment/worker": "2"}}},
-		Workloads: []string{"deployment/web", "deployment/worker"}, AccessFlags: []string{"-n", "shop"},
+		Targets:   []record.Cluster{{Context: "eu", Namespace: "shop", Workloads: map[string]string{"deployment/web": "1", "deployment/" + other: "2"}}},
+		Workloads: []string{"deployment/web", "deployment/" + other}, AccessFlags: []string{"-n", "shop"},
 	}
 	return j
 }
@@ -39,6 +41,7 @@ func TestOneTargetOfSeveral(t *testing.T) {
 		"a claim is not taken for an init":     {given: events{g.Advance(1).KilledAt("Held")}, job: g.Image("").Advance(1), want: refused, says: "not in the cluster"},
 		"init holds what it has only claimed":  {given: events{g.Init().KilledAt("Held")}, job: g.Init(), want: ok, steps: []string{"Held paused=true", "done"}},
 		"a job that has not seen the others":   {given: events{g.Advance(1)}, job: r1.Advance(2), want: refused, says: "has 2 targets"},
+		"another run with the same id":         {given: events{g.Advance(1)}, job: r1.InGroupWith("mail").Advance(1), want: refused, says: "has other targets"},
 		"its commands name all": {given: events{g.Advance(1), g.Rollback().KilledAt("RollingBack")}, job: g.Advance(2), want: refused,
 			says: "rollback deployment/web deployment/worker -n shop --release r1"},
 		"another release's command does not": {given: events{r1.ID("r0").Advance(1)}, job: g.Advance(1), want: refused, says: "rollback deployment/web -n shop --release r0"},

@@ -8,7 +8,6 @@ import (
 	"github.com/org/batch-release-action/internal/outcome"
 	"github.com/org/batch-release-action/internal/plan"
 	"github.com/org/batch-release-action/internal/record"
-	"github.com/org/batch-release-action/internal/version"
 )
 
 // Joined is a job's members, made into one release.
@@ -41,6 +40,7 @@ func Join(members []Member, several bool, newID string) Joined {
 		}
 	}
 	joined.Errors = append(joined.Errors, assignImages(kept, requests)...)
+	joined.Errors = append(joined.Errors, checkImagesReachAll(kept, requests)...)
 	if !several || len(kept) == 0 {
 		return joined
 	}
@@ -138,49 +138,6 @@ func checkMember(m Member, e *record.Entry, releases []*record.Entry, earlier []
 	}
 	return nil
 }
-
-// assignImages gives each request the images that are for its containers.
-func assignImages(members []Member, requests []*Request) (errs []error) {
-	if len(members) == 0 || len(members[0].Request.Version.Images) == 0 {
-		return nil
-	}
-	images := members[0].Request.Version.Images
-	oneWorkload := !slices.ContainsFunc(members, func(m Member) bool { return m.name() != members[0].name() })
-	found, repositories := make([]bool, len(images)), []string{}
-	for i, m := range members {
-		template, containers := m.containers()
-		if template == nil || oneWorkload && version.TakesAnyImage(images, template) { // an unread member may have the container
-			found = slices.Repeat([]bool{true}, len(images))
-			if oneWorkload {
-				continue
-			}
-		}
-		own, used := version.Assign(images, containers)
-		if requests[i].Group == nil && slices.Contains(used, false) && (len(images) == 1 || !slices.ContainsFunc(images, isBare)) {
-			return nil // applying them names the pod's containers
-		}
-		requests[i].Version.Images = own
-		for k := range used {
-			found[k] = found[k] || used[k]
-		}
-		for _, container := range containers {
-			repositories = union(repositories, []string{container.Container + "=" + version.Repository(container.Ref)})
-		}
-	}
-	has := "the containers are " + strings.Join(repositories[:min(len(repositories), 20)], ", ")
-	for k, image := range images {
-		switch {
-		case found[k]:
-		case isBare(image):
-			errs = append(errs, outcome.Faults{{Path: "image", Problem: "no container runs the repository " + version.Repository(image.Ref), Remedy: "write container=" + image.Ref + "; " + has}})
-		default:
-			errs = append(errs, outcome.Faults{{Path: "image", Problem: fmt.Sprintf("no workload has a container %q", image.Container), Remedy: has}})
-		}
-	}
-	return errs
-}
-
-func isBare(image version.Image) bool { return image.Container == "" }
 
 // checksToSkip leaves out the names that only other members have. One that none has stays, and is a fault.
 func checksToSkip(m Member, all []Member) []string {

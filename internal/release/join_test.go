@@ -177,3 +177,13 @@ func TestEveryTargetLearnsThatOneHasCompleted(t *testing.T) {
 		}
 	}
 }
+
+func TestClustersBehindOneAddressAreToldApart(t *testing.T) {
+	e := of("r1", "a", "b")
+	e.Targets = append(e.Targets, record.Cluster{Context: "us", Server: "eu:443", Namespace: "shop", Workloads: map[string]string{"deployment/a": "1", "deployment/b": "2"}})
+	var got []string
+	for _, u := range release.UnnamedTargets(survey(t, r1.Rollback(), []member{named("a").Open(e)})) {
+		got = append(got, fmt.Sprint(u.Cluster.Context, " ", u.Workload, " ", u.Beside))
+	}
+	assert.Equal(t, []string{"eu deployment/b 0", "us deployment/a -1", "us deployment/b -1"}, got)
+}

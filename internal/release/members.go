@@ -38,14 +38,16 @@ func (m Member) record() record.Record {
 // Title names the member among those of several clusters.
 func (m Member) Title() string { return m.name() + " on " + cmp.Or(m.Context, m.Server) }
 
-// isIn reports whether a record's cluster lists the member. Kubeconfigs differ, so its UID counts as much as its address.
-func (m Member) isIn(c record.Cluster) bool {
+// isIn reports whether a cluster of a release lists the member. Kubeconfigs differ, so its UID counts as much as its address.
+func (m Member) isIn(e *record.Entry, c record.Cluster) bool {
 	uid, listed := c.Workloads[m.name()]
-	return listed && m.Namespace == c.Namespace &&
-		(m.Server == c.Server || uid == record.UIDPrefix(m.uid()) || m.Observation == nil && m.Context == c.Context)
+	byAddress := m.Server == c.Server && (m.Context == c.Context || !e.SharesServer(c))
+	return listed && m.Namespace == c.Namespace && (byAddress || uid == record.UIDPrefix(m.uid()) || m.Observation == nil && m.Context == c.Context)
 }
 
-func (m Member) isListedBy(e *record.Entry) bool { return slices.ContainsFunc(e.Targets, m.isIn) }
+func (m Member) isListedBy(e *record.Entry) bool {
+	return slices.ContainsFunc(e.Targets, func(c record.Cluster) bool { return m.isIn(e, c) })
+}
 
 // SortMembers puts them in the order of their claims, which has to be the same for every job, whatever its kubeconfig.
 func SortMembers(a, b Member) int {
@@ -142,19 +144,21 @@ type Unnamed struct {
 	Workload string
 	// Beside is a member in the same cluster, or -1.
 	Beside int
+	// SharesServer means that the address does not tell the cluster from another.
+	SharesServer bool
 }
 
 // UnnamedTargets are those that the job has to add to its members.
 func UnnamedTargets(members []Member) (unnamed []Unnamed) {
 	for _, e := range namedReleases(members) {
 		for _, c := range e.Targets {
-			beside := slices.IndexFunc(members, func(m Member) bool { return m.isIn(c) })
+			beside := slices.IndexFunc(members, func(m Member) bool { return m.isIn(e, c) })
 			for _, name := range c.Names() {
-				if !slices.ContainsFunc(members, func(m Member) bool { return m.name() == name && m.isIn(c) }) &&
+				if !slices.ContainsFunc(members, func(m Member) bool { return m.name() == name && m.isIn(e, c) }) &&
 					!slices.ContainsFunc(unnamed, func(u Unnamed) bool {
-						return u.Workload == name && u.Cluster.Server == c.Server && u.Cluster.Namespace == c.Namespace
+						return u.Workload == name && u.Cluster.Server == c.Server && u.Cluster.Context == c.Context && u.Cluster.Namespace == c.Namespace
 					}) {
-					unnamed = append(unnamed, Unnamed{Release: e.ID, Cluster: c, Workload: name, Beside: beside})
+					unnamed = append(unnamed, Unnamed{Release: e.ID, Cluster: c, Workload: name, Beside: beside, SharesServer: e.SharesServer(c)})
 				}
 			}
 		}

@@ -38,7 +38,7 @@ type Observation struct {
 func Observe(request Request, session Session, object *unstructured.Unstructured, state live.State) (o Observation, err error) {
 	o.resources = session.Resources
 	o.workload = workload.Workload{Ref: request.Workload, Object: object, State: state, Requested: session.DryRun.Template}
-	if o.record, o.stale, err = record.Read(request.Workload.String(), object, o.workload.History()); err != nil {
+	if o.record, o.stale, err = session.Records.Read(request.Workload.String(), object, o.workload.History()); err != nil {
 		return o, err
 	}
 	return o.with(releaseToRead(request, session, o)), nil

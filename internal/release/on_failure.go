@@ -14,7 +14,13 @@ func RollsBackAfter(request Request, r report.Report) bool {
 	return request.RollbackOnFailure && r.Result == outcome.Unhealthy && r.Phase != "" && !record.Phase(r.Phase).Ended()
 }
 
-// RollbackRequest is that rollback, of the release with the id.
+// SomeCompleted reports whether a target has ended the release as Completed, just before another failed. A rollback in the same
+// job would leave them on different versions.
+func SomeCompleted(parts []report.Report, id string) bool {
+	return slices.ContainsFunc(parts, func(part report.Report) bool { return part.Release == id && part.Phase == string(record.Completed) })
+}
+
+// RollbackRequest is the rollback that follows a failure, of the release with the id.
 func RollbackRequest(request Request, id string) Request {
 	return Request{
 		Command: Rollback, Workload: request.Workload, Group: request.Group, Release: id, Run: request.Run,

@@ -14,6 +14,7 @@ import (
 	"github.com/org/batch-release-action/internal/live"
 	"github.com/org/batch-release-action/internal/outcome"
 	"github.com/org/batch-release-action/internal/preflight"
+	"github.com/org/batch-release-action/internal/record"
 	"github.com/org/batch-release-action/internal/release"
 	"github.com/org/batch-release-action/internal/report"
 	"github.com/org/batch-release-action/internal/testkit"
@@ -64,7 +65,7 @@ var errKilled, errSignal = errors.New("killed"), errors.New("stopped by a signal
 func play(c *testkit.Cluster, request release.Request, checks error, interrupt func(step) string) played {
 	p := &player{
 		cluster: c, request: request, checks: checks, interrupt: interrupt, queries: []live.Query{request.Workload.Query()},
-		session: release.Session{NewID: c.Now.Format("20060102-150405-abcd"), Namespace: preflight.Namespace{ScaledObjects: c.List("scaledobjects")}},
+		session: release.Session{Records: &record.Reader{}, NewID: c.Now.Format("20060102-150405-abcd"), Namespace: preflight.Namespace{ScaledObjects: c.List("scaledobjects")}},
 	}
 	for _, object := range c.List("services") {
 		p.session.Namespace.Services = append(p.session.Namespace.Services, live.As[corev1.Service](object))

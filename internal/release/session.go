@@ -19,6 +19,8 @@ type Session struct {
 	NewID string
 	// Resources has the API resource of each kind that Observation.KindToResolve has named.
 	Resources map[schema.GroupVersionKind]schema.GroupVersionResource
+	// Records spares parsing one record again and again. It may be nil.
+	Records *record.Reader
 	// Namespace is set where Request.NeedsPreflight.
 	Namespace preflight.Namespace
 	DryRun    DryRunResult

@@ -8,12 +8,15 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/org/batch-release-action/internal/change"
 	"github.com/org/batch-release-action/internal/check"
 	"github.com/org/batch-release-action/internal/cluster"
+	"github.com/org/batch-release-action/internal/config"
 	"github.com/org/batch-release-action/internal/forward"
 	"github.com/org/batch-release-action/internal/live"
 	"github.com/org/batch-release-action/internal/plan"
@@ -47,6 +50,13 @@ func (c *checkRunner) target(o release.Observation, values plan.Values, pods for
 	return check.Target{
 		Values: values, Context: c.cluster.Context, Getenv: c.request.Getenv, Cluster: c.cluster, Console: c.console,
 		Owner: o.Workload().Owner(), Pods: pods, Overtime: c.request.ProgressTimeout,
+		HideSecrets: func(ctx context.Context, pod *corev1.Pod, log string) (string, error) {
+			fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
+			if err != nil {
+				return "", err
+			}
+			return hideSecrets(ctx, c.cluster, c.request.Version.Config, config.UsesOf(fields).Sorted(), log)
+		},
 	}
 }
 

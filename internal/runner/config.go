@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/org/batch-release-action/internal/change"
+	"github.com/org/batch-release-action/internal/cluster"
 	"github.com/org/batch-release-action/internal/config"
 	"github.com/org/batch-release-action/internal/diff"
 	"github.com/org/batch-release-action/internal/outcome"
@@ -94,7 +94,7 @@ func readConfig(ctx context.Context, r *runner, refs []config.Ref, optional bool
 	var mu sync.Mutex
 	return sideBySide(len(refs), func(i int) error {
 		return r.retries.Do(ctx, func() error {
-			object, err := getConfig(ctx, r, refs[i])
+			object, err := getConfig(ctx, r.cluster, refs[i])
 			if optional && apierrors.IsForbidden(err) {
 				return wait.Permanent(err)
 			} else if err != nil {
@@ -109,8 +109,8 @@ func readConfig(ctx context.Context, r *runner, refs []config.Ref, optional bool
 }
 
 // getConfig gives nil for an object that does not exist.
-func getConfig(ctx context.Context, r *runner, ref config.Ref) (*config.Object, error) {
-	answer, err := r.client(ref.Kind.Resource()).Get(ctx, ref.Name, metav1.GetOptions{})
+func getConfig(ctx context.Context, c *cluster.Cluster, ref config.Ref) (*config.Object, error) {
+	answer, err := c.Dynamic.Resource(ref.Kind.Resource()).Namespace(c.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
@@ -146,7 +146,7 @@ func tryConfig(ctx context.Context, r *runner, claim config.Claim) error {
 		}
 		var answer release.Answer
 		err := r.retries.Do(ctx, func() (err error) {
-			answer, err = r.try(ctx, release.Trial{Change: *write})
+			answer, err = r.try(hidingWarnings(ctx, choice.Object.Ref), release.Trial{Change: *write})
 			return err
 		})
 		if createdMeanwhile(ctx, r, &choice, err) {
@@ -171,30 +171,21 @@ func tryConfig(ctx context.Context, r *runner, claim config.Claim) error {
 	})
 }
 
-// withoutSecret is the error itself, unless it has words of the API server's that may hold a value.
-func withoutSecret(object config.Object, err error) error {
-	_, answered := errors.AsType[*apierrors.StatusError](err)
-	if reason := object.Reason(err.Error()); answered && reason != err.Error() {
-		return errors.New(reason)
-	}
-	return err
-}
-
 // provideConfig comes before each write that follows the dry run of the job's template. So no template, and no record,
-// ever names an object that does not exist yet.
-func provideConfig(ctx context.Context, r *runner, o release.Observation) error {
+// ever names an object that does not exist yet. What cannot be taken back waits until every target has been claimed.
+func provideConfig(ctx context.Context, r *runner, o release.Observation, claiming bool) error {
 	c := &r.config
 	if len(c.choices) == 0 || c.safe || r.session.DryRun.Template == nil {
 		return nil
 	}
 	claim := release.ConfigClaim(o, r.session)
 	for i := range c.choices {
-		for choice := &c.choices[i]; choice.Write(claim) != nil; {
+		for choice := &c.choices[i]; choice.Write(claim) != nil && (!claiming || !choice.Stays()); {
 			var says string
 			c.wrote = true
 			if err := r.retries.Do(ctx, func() (err error) {
 				says = choice.Write(claim).Says
-				return writeConfig(ctx, r, choice, claim)
+				return writeConfig(hidingWarnings(ctx, choice.Object.Ref), r, choice, claim)
 			}); err != nil {
 				return fmt.Errorf("cannot %s: %w", says, withoutSecret(choice.Object, err))
 			}
@@ -219,7 +210,7 @@ func writeConfig(ctx context.Context, r *runner, choice *config.Choice, claim co
 	}
 	switch {
 	case apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && write.Verb == change.Patch:
-		choice.Live, err = getConfig(ctx, r, choice.Object.Ref)
+		choice.Live, err = getConfig(ctx, r.cluster, choice.Object.Ref)
 		return err
 	case createdMeanwhile(ctx, r, choice, err):
 		return nil
@@ -239,31 +230,8 @@ func createdMeanwhile(ctx context.Context, r *runner, choice *config.Choice, err
 	if choice.Live != nil || !apierrors.IsForbidden(err) {
 		return false
 	}
-	choice.Live, _ = getConfig(ctx, r, choice.Object.Ref) // the denial stands if this fails
+	choice.Live, _ = getConfig(ctx, r.cluster, choice.Object.Ref) // the denial stands if this fails
 	return choice.Live != nil
-}
-
-// hideSecrets takes the values of released Secrets out of a container's log, also in a job that has no manifest.
-// The log is left out if a copy cannot be read.
-func hideSecrets(ctx context.Context, r *runner, log string) string {
-	if log == "" {
-		return ""
-	}
-	w := release.ConfigOf(r.request, *r.observation, r.session)
-	refs := slices.DeleteFunc(append(w.New.Sorted(), w.Stable.Sorted()...), func(ref config.Ref) bool {
-		return ref.Kind != config.Secret || !ref.LooksCopied() && !r.request.Version.Config.Included
-	})
-	_ = readConfig(ctx, r, r.config.found.Lacks(slices.Clone(refs)...), true) // what is still lacking is judged below
-	secrets := slices.Clone(r.request.Version.Config.Objects)
-	for _, ref := range refs {
-		if secret, read := r.config.found[ref]; secret != nil {
-			secrets = append(secrets, *secret)
-		} else if !read && ref.LooksCopied() {
-			r.tell(release.Decision{Notes: []string{fmt.Sprintf("the container's log is left out, because this job cannot read %s to hide its values; see it with kubectl logs", ref)}})
-			return ""
-		}
-	}
-	return config.Hide(log, secrets)
 }
 
 // configChanges compares the two versions' objects, as far as the job may read them. Without include-config it reads only

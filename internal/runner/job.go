@@ -61,6 +61,10 @@ func Run(ctx context.Context, job Job, console report.Console) report.Report {
 		result.Message += "\nA signal has stopped the job before its rollback"
 		return result
 	}
+	if release.SomeCompleted(parts, result.Release) {
+		result.Message += "\nIt is too late for a rollback, because a target has completed: end the others with finalize or rollback, then run undo"
+		return result
+	}
 	console.Info("rolling back, because the batch has failed: " + result.Message)
 	s.close()
 	rollbacks := make([]*runner, len(s.targets))

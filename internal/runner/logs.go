@@ -44,7 +44,11 @@ func (r *runner) crashLog(ctx context.Context, cause error) report.Log {
 	case text == "" && err != nil:
 		r.tell(release.Decision{Notes: []string{fmt.Sprintf("cannot read the log of container %s in pod/%s: %v", crash.Container, crash.Pod, err)}})
 	}
-	return report.Log{Pod: crash.Pod, Container: crash.Container, Text: hideSecrets(ctx, r, text)}
+	w := release.ConfigOf(r.request, *r.observation, r.session)
+	if text, err = hideSecrets(ctx, r.cluster, r.request.Version.Config, append(w.New.Sorted(), w.Stable.Sorted()...), text); err != nil {
+		r.tell(release.Decision{Notes: []string{fmt.Sprintf("the container's log is left out, because %v; see it with kubectl logs", err)}})
+	}
+	return report.Log{Pod: crash.Pod, Container: crash.Container, Text: text}
 }
 
 func (r *runner) readLog(ctx context.Context, crash release.Crash) (string, error) {

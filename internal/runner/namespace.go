@@ -40,6 +40,8 @@ type namespaceLists struct {
 type shared struct {
 	once  sync.Once
 	lists func() namespaceLists
+	// granted has a func() bool for each change.Permission that has been reviewed without a name.
+	granted sync.Map
 	// dryRuns bounds the memory that their answers take.
 	dryRuns *semaphore.Weighted
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,7 +35,31 @@ func (r *runner) reviewAccess(ctx context.Context, o release.Observation) {
 	r.access.needed = append(release.Permissions(r.request, o), r.checks.permissions()...)
 	// The job makes all its lists before its first write, so those need no review. If one is denied, explain asks about all.
 	unproven := slices.DeleteFunc(slices.Clone(r.access.needed), func(permission change.Permission) bool { return permission.Verb == "list" })
-	r.access.result = inBackground(func() error { return r.checkPermissions(ctx, unproven) })
+	r.access.result = inBackground(func() error {
+		if r.request.Group != nil {
+			unproven = withoutGrantedForAll(ctx, r, unproven)
+		}
+		return r.checkPermissions(ctx, unproven)
+	})
+}
+
+// withoutGrantedForAll leaves out what the credentials may do to any object of its resource. The targets of a namespace ask that once.
+func withoutGrantedForAll(ctx context.Context, r *runner, permissions []change.Permission) (left []change.Permission) {
+	granted := make([]func() bool, len(permissions))
+	for i, permission := range permissions {
+		permission.Name = ""
+		answer, _ := r.shared.granted.LoadOrStore(permission, sync.OnceValue(func() bool {
+			missing, err := r.cluster.Missing(ctx, []change.Permission{permission})
+			return err == nil && len(missing) == 0
+		}))
+		granted[i] = inBackground(answer.(func() bool))
+	}
+	for i, permission := range permissions {
+		if !granted[i]() {
+			left = append(left, permission)
+		}
+	}
+	return left
 }
 
 // checkPermissions names every missing permission at once. If the review itself fails, the writes will show what is missing.

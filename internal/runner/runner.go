@@ -79,7 +79,7 @@ func newRunner(request release.Request, c *cluster.Cluster, console report.Conso
 	retries := &wait.RetryPolicy{Limit: request.ProgressTimeout}
 	return &runner{
 		request: request, cluster: c, console: console, retries: retries, cache: wait.NewCache(c, retries), tick: tick, shared: newShared(),
-		session: release.Session{NewID: newID, Resources: map[schema.GroupVersionKind]schema.GroupVersionResource{}},
+		session: release.Session{NewID: newID, Records: &record.Reader{}, Resources: map[schema.GroupVersionKind]schema.GroupVersionResource{}},
 	}
 }
 

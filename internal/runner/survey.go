@@ -174,7 +174,7 @@ func (s *survey) addUnnamed(ctx context.Context) {
 		ref, err := workload.ParseRef(u.Workload)
 		if err = cmp.Or(c.Err, err); err != nil {
 			s.fail(u.Cluster.Context, "", fmt.Errorf("release %s also has targets on %s, which this job cannot reach: %w", u.Release, u.Cluster.Server, err))
-		} else if t := s.add(ref, c.Cluster); t != nil && u.Beside < 0 && c.Cluster.Host() != u.Cluster.Server {
+		} else if t := s.add(ref, c.Cluster); t != nil && u.Beside < 0 && (u.SharesServer || c.Cluster.Host() != u.Cluster.Server) {
 			t.listedIn = &u.Cluster
 		}
 	}

@@ -59,7 +59,7 @@ func (w *writer) write(ctx context.Context, o release.Observation, d release.Dec
 	if err := w.checkLaterTrial(d); err != nil {
 		return err
 	}
-	if err := provideConfig(ctx, w.runner, o); err != nil {
+	if err := provideConfig(ctx, w.runner, o, release.Claims(d)); err != nil {
 		return err
 	}
 	w.clock.exclude(asked)

@@ -130,7 +130,7 @@ func (k *canary) Validate(template Template) error {
 		return outcome.Refusef("deployment/%s is left from a release whose record is lost; run abandon with the image to go to, then start again", k.name())
 	}
 	if extra := k.main.Plan.CanaryMetadata; extra != nil {
-		selector, err := labels.Parse(labelQuery(k.main.Workload))
+		selector, err := labels.Parse(labelQuery(k.main.Object))
 		if err == nil && !selector.Matches(labels.Merge(k.main.Template().Labels(), extra.Labels)) {
 			return outcome.Refusef("the canary's labels %s change a label in the selector of %s (%s); use other keys",
 				labels.Set(extra.Labels), k.main.Ref, selector)

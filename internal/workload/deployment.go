@@ -51,10 +51,12 @@ func openDeployment(w Workload) Driver {
 	return d
 }
 
+var typedDeployment = live.Memoized(live.As[appsv1.Deployment])
+
 func readDeployment(w Workload) *deployment {
-	object := live.As[appsv1.Deployment](w.Object)
+	object := typedDeployment(w.Object)
 	d := &deployment{Workload: w, object: object, replaces: w.Plan.Style.Rules().ReplacesPods, sets: readReplicaSets(w.History())}
-	replicas, digest := int(ptr.Deref(object.Spec.Replicas, 0)), w.Template().Digest()
+	replicas, digest := int(ptr.Deref(object.Spec.Replicas, 0)), templateDigest(w.Object)
 	d.stable, d.target, d.current = d.sets.find(w.Stable), d.sets.find(w.Target), d.sets.find(record.Revision{Digest: digest})
 	d.own = budgetOf(d.userLimits(), replicas)
 

@@ -66,7 +66,7 @@ func (w Workload) Queries() []live.Query {
 	if !w.Ref.Kind.HasPods() {
 		return nil
 	}
-	queries := []live.Query{historyQuery(w), {Resource: live.Pods, Labels: labelQuery(w)}}
+	queries := []live.Query{historyQuery(w), {Resource: live.Pods, Labels: labelQuery(w.Object)}}
 	if w.Plan != nil && w.Plan.Style.Rules().SecondWorkload {
 		queries = append(queries, canaryQuery(w.Ref))
 	}
@@ -74,24 +74,26 @@ func (w Workload) Queries() []live.Query {
 }
 
 func historyQuery(w Workload) live.Query {
-	return live.Query{Resource: w.Ref.Kind.history, Labels: labelQuery(w)}
+	return live.Query{Resource: w.Ref.Kind.history, Labels: labelQuery(w.Object)}
 }
 
 // Selector is spec.selector, which every kind with pods has.
-func (w Workload) Selector() *metav1.LabelSelector {
+func (w Workload) Selector() *metav1.LabelSelector { return selectorOf(w.Object) }
+
+func selectorOf(object *unstructured.Unstructured) *metav1.LabelSelector {
 	selector := &metav1.LabelSelector{}
-	fields, _ := selectorPath.In(w.Object.Object).(map[string]any)
+	fields, _ := selectorPath.In(object.Object).(map[string]any)
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, selector) // the API server has validated it
 	return selector
 }
 
-func labelQuery(w Workload) string {
-	selector, err := metav1.LabelSelectorAsSelector(w.Selector())
+var labelQuery = live.Memoized(func(object *unstructured.Unstructured) string {
+	selector, err := metav1.LabelSelectorAsSelector(selectorOf(object))
 	if err != nil {
 		return "" // labels only narrow the list; owner references decide what belongs to the workload
 	}
 	return selector.String()
-}
+})
 
 // History lists the workload's ReplicaSets or ControllerRevisions.
 func (w Workload) History() []*unstructured.Unstructured { return w.historyOf(w.Object) }
@@ -119,6 +121,8 @@ func (w Workload) Owner() metav1.OwnerReference {
 
 // Template is the workload's live template.
 func (w Workload) Template() Template { return TemplateOf(w.Object) }
+
+var templateDigest = live.Memoized(func(object *unstructured.Unstructured) string { return TemplateOf(object).Digest() })
 
 // targetAmong is the new version's template, from the job, the workload or the given places; nil if none has it.
 func targetAmong(w Workload, places ...Template) Template {

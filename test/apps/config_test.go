@@ -98,10 +98,19 @@ func TestTargetsShareOneCopyOfTheirConfiguration(t *testing.T) {
 
 func TestAReleaseThatLosesATargetLeavesNoCopy(t *testing.T) {
 	s := newSharing(t)
-	s.release("r1", "loser").Advance(1).Overtaken(proxy.Is(proxy.Write).On("deployments"), func(*harness.Running) {
+	added := strings.Replace(configured("loser"), "{name: settings}}]}]", "{name: settings}}, {configMapRef: {name: added}}]}]", 1) +
+		"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: added}, data: {LEVEL: added}}"
+	loser := s.release("r1", "loser").Manifest(added)
+	loser.Advance(1).Overtaken(proxy.Is(proxy.Write).On("deployments"), func(*harness.Running) {
 		s.release("r2", "winner").Input("workload", "deployment/worker").Advance(1).Want(harness.OK)
 	}).Want(harness.Refused).Logs("create configmap/")
 	assert.Equal(t, []string{"info", "winner"}, s.stored())
+
+	s.release("r2", "winner").Input("workload", "deployment/worker").Rollback().Want(harness.OK)
+	loser.Advance(1).Want(harness.OK)
+	loser.Input("manifest", "").Advance(2).Want(harness.OK)
+	assert.Equal(t, "loser loser, loser loser, loser", s.levels())
+	assert.Contains(t, s.stored(), "added")
 }
 
 func TestAnObjectThatOneTargetAddsStaysFromTheStablePodsOfAnother(t *testing.T) {
@@ -117,4 +126,27 @@ func TestAnObjectThatOneTargetAddsStaysFromTheStablePodsOfAnother(t *testing.T) 
 	require.NoError(t, err)
 	require.Len(t, secrets.Items, 1)
 	assert.Regexp(t, "^db-0", secrets.Items[0].Name)
+}
+
+func TestEachClusterGetsItsOwnCopy(t *testing.T) {
+	a := newClusters(t)
+	a.names = []string{"deployment/web", "deployment/worker", "cronjob/sweep"}
+	var clusters []sharing
+	for _, e := range a.envs() {
+		e.Apply(configured("info"))
+		clusters = append(clusters, sharing{e, []*harness.Workload{e.Adopt("apps/v1", "Deployment", "web"), e.Adopt("apps/v1", "Deployment", "worker")}})
+	}
+	r1 := a.release("r1").Batches("1, 100%").Input("include-config", "true").Manifest(configured("debug"))
+	a.grant(r1)
+	for _, step := range []struct {
+		job  harness.Job
+		want string
+	}{
+		{r1.Advance(1), "debug info, debug info, info"},
+		{one(r1, "us", "deployment/web").Input("manifest", "").Advance(2), "debug debug, debug debug, debug"},
+		{r1.Undo(), "info info, info info, info"},
+	} {
+		step.job.Want(harness.OK)
+		assert.Equal(t, []string{step.want, step.want}, []string{clusters[0].levels(), clusters[1].levels()})
+	}
 }

@@ -23,9 +23,9 @@ func green(t *testing.T, job harness.Job) *harness.Result {
 // Each case plays release after release on the same targets, and kills its job one write later each time.
 func TestAJobThatIsKilledAfterAnyWriteIsResumedOrRolledBack(t *testing.T) {
 	sample := harness.NewSample(t)
-	for row, killed := range []string{"init", "batch 1", "batch 2", "batch 3", "rollback"} {
+	for row, killed := range []string{"init", "batch 1", "batch 2", "batch 3", "rollback", "finalize"} {
 		for column, then := range []string{"again", "rollback"} {
-			if killed == "rollback" && then == "rollback" {
+			if killed == "rollback" && then == "rollback" || killed == "finalize" && testing.Short() {
 				continue
 			}
 			t.Run(killed+" then "+then, func(t *testing.T) {
@@ -36,19 +36,21 @@ func TestAJobThatIsKilledAfterAnyWriteIsResumedOrRolledBack(t *testing.T) {
 					}
 					tag := fmt.Sprint("v", k+1)
 					r := a.release(fmt.Sprint("r", k)).Image("shop:" + tag)
-					steps := map[string]harness.Job{"init": r.Init(), "batch 1": r.Advance(1), "batch 2": r.Advance(2), "batch 3": r.Advance(3), "rollback": r.Rollback()}
-					passed := map[string]int{"batch 2": 1, "batch 3": 2, "rollback": 1}[killed]
+					steps := map[string]harness.Job{
+						"init": r.Init(), "batch 1": r.Advance(1), "batch 2": r.Advance(2), "batch 3": r.Advance(3), "rollback": r.Rollback(), "finalize": r.Finalize(),
+					}
+					passed := map[string]int{"batch 2": 1, "batch 3": 2, "rollback": 1, "finalize": 1}[killed]
 					for n := 1; n <= passed; n++ {
 						r.Advance(n).Want(harness.OK)
 					}
 					ended := !atWrite(steps[killed], k, (*harness.Running).Kill).Run().Killed
-					batch := map[string]int{"batch 1": 1, "batch 2": 2, "batch 3": 3, "rollback": 1}[killed]
+					batch := map[string]int{"batch 1": 1, "batch 2": 2, "batch 3": 3, "rollback": 1, "finalize": 3}[killed]
 					if then == "again" {
 						green(t, steps[killed])
 					}
 					a.within(batch, stable)
 					switch back := one(r, "eu", "cronjob/sweep").Rollback(); {
-					case killed == "batch 3" && (then == "again" || back.Run().Result == harness.Refused): // a target has completed
+					case batch == 3 && (then == "again" || back.Run().Result == harness.Refused): // a target has completed
 						stable = tag
 					case batch <= 1 && killed != "rollback": // the first claim may be anywhere
 						green(t, r.Rollback())
@@ -65,7 +67,53 @@ func TestAJobThatIsKilledAfterAnyWriteIsResumedOrRolledBack(t *testing.T) {
 	}
 }
 
+func TestAnUndoThatIsKilledAfterAnyWriteGoesOn(t *testing.T) {
+	a, sample := newSmall(t, nil), harness.NewSample(t)
+	for k, ended := 1, false; !ended; k++ {
+		if !sample(0, k) || testing.Short() && k%4 != 0 {
+			continue
+		}
+		a.release(fmt.Sprint("r", k)).Batches("100%").Image(fmt.Sprint("shop:v", k+1)).AdvanceAll().Want(harness.OK)
+		undo := a.job().Input("release", fmt.Sprint("u", k)).Undo()
+		ended = !atWrite(undo, k, (*harness.Running).Kill).Run().Killed
+		green(t, undo)
+		a.runs("v1")
+	}
+}
+
+func TestRollbackOnFailureLeavesAReleaseThatATargetHasCompleted(t *testing.T) {
+	a := newSmall(t, nil)
+	r1 := a.release("r1").Batches("100%").Image("shop:v2").Input("rollback-on-failure", "true").Timeout("3s")
+	const completes = `\"phase\":\"Completed\"`
+	completed := make(chan struct{})
+	failed := r1.AdvanceAll().Setup(func(r *harness.Running) {
+		euHas := sync.OnceFunc(func() { close(completed) })
+		r.Proxies["eu"].After(proxy.Applied().On("deployments").Having(completes), func(proxy.Request) { euHas() })
+		r.Proxies["us"].Before(proxy.Is(proxy.Write).On("deployments").Having(completes).Nth(1), func(proxy.Request) {
+			<-completed
+			a.us.DeclareAll("shop:v2", sandbox.Crash)
+			a.us.Eventually("the pods to crash", func() bool { return a.batched[1].Count().NewReady == 0 })
+			a.batched[1].Patch("{metadata: {annotations: {seen: failing}}, spec: {revisionHistoryLimit: 20}}") // so that the write conflicts
+		})
+	}).Want(harness.Unhealthy).Says("too late for a rollback")
+	t.Log(failed.Log)
+	a.batched[0].Runs("shop:v2")
+	assert.Equal(t, "shop:v2", a.batched[1].Template().Spec.Containers[0].Image)
+
+	r1 = r1.Input("rollback-on-failure", "").Timeout("")
+	r1.Rollback().Want(harness.Refused).Says("undo")
+	r1.Undo().Want(harness.OK)
+	assert.Equal(t, "shop:v1", a.batched[1].Template().Spec.Containers[0].Image)
+	a.batched[0].Runs("shop:v1")
+}
+
 func TestOfTwoOverlappingRunsOneWinsAndTheOtherLeavesNothing(t *testing.T) {
+	t.Parallel()
+	t.Run("with two ids", func(t *testing.T) { overlap(t, "first", "second") })
+	t.Run("with one id, as in one GitHub run", func(t *testing.T) { overlap(t, "same", "same") })
+}
+
+func overlap(t *testing.T, first, second string) {
 	a := newSmall(t, []string{"api", "mail"})
 	// Neither makes its first write before both have checked every target. Each then claims one of its own first.
 	var checked sync.WaitGroup
@@ -78,14 +126,14 @@ func TestOfTwoOverlappingRunsOneWinsAndTheOtherLeavesNothing(t *testing.T) {
 			}
 		}).Start()
 	}
-	runs := []*harness.Running{start("first", "deployment/api,deployment/web"), start("second", "deployment/mail,deployment/web")}
+	runs := []*harness.Running{start(first, "deployment/api,deployment/web"), start(second, "deployment/mail,deployment/web")}
 	results := []*harness.Result{runs[0].Wait(), runs[1].Wait()}
-	winner, loser, own := "first", results[1], a.batched[4:6]
+	winner, loser, own := first, results[1], a.batched[4:6]
 	if results[0].Exit != 0 {
-		winner, loser, own = "second", results[0], a.batched[2:4]
+		winner, loser, own = second, results[0], a.batched[2:4]
 	}
 	assert.Equal(t, 3, results[0].Exit+results[1].Exit, "one is green and the other refused")
-	t.Log(loser.Want(harness.Refused).Says("held by release " + winner).Logs("give up the claim").Log)
+	t.Log(loser.Want(harness.Refused).Says("held by", "release "+winner).Logs("give up the claim").Log)
 	for _, w := range own {
 		w.Within(harness.Bounds{New: 0, Ready: 4})
 		assert.JSONEq(t, `{"format": 2}`, w.Get().GetAnnotations()[harness.RecordAnnotation])

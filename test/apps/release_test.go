@@ -76,13 +76,20 @@ func TestInitHoldsAChartThroughHelmUpgrade(t *testing.T) {
 
 func TestOneFailingTargetStopsAllAndARollbackLeavesOneVersion(t *testing.T) {
 	sample := harness.NewSample(t)
-	for batch := 1; batch <= 3; batch++ {
-		if !sample(0, batch) {
+	for i := range 6 {
+		batch, byHelm := 1+i%3, i >= 3
+		if !sample(0, batch) || byHelm && testing.Short() {
 			continue
 		}
-		t.Run(fmt.Sprint("batch ", batch), func(t *testing.T) {
-			a := newShop(t, byApply)
-			r1 := a.release("r1").Image("shop:v2, worker:v2")
+		t.Run(fmt.Sprint("batch ", batch, " by helm ", byHelm), func(t *testing.T) {
+			a := newShop(t, func(a *app) { a.helm("v1") })
+			r1 := a.release("r1")
+			if byHelm {
+				r1.Init().Want(harness.OK)
+				a.helm("v2")
+			} else {
+				r1 = r1.Manifest(a.rendered("v2"))
+			}
 			for n := 1; n < batch; n++ {
 				r1.Advance(n).Want(harness.OK)
 				a.at(n, "v1")

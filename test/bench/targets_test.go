@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/org/batch-release-action/test/harness"
 	"github.com/org/batch-release-action/test/proxy"
@@ -70,13 +73,47 @@ func (f *fleet) native() time.Duration {
 	for _, w := range f.workloads {
 		w.SetImage(image)
 	}
-	for slices.ContainsFunc(f.workloads, func(w *harness.Workload) bool {
-		return w.Counter.Latest() != referee.Count{New: fleetReplicas, NewReady: fleetReplicas}
-	}) {
-		require.Less(f.b, time.Since(began), waitLimit, "the native updates do not end")
-		time.Sleep(2 * time.Millisecond)
+	f.await(func(c referee.Count) bool { return c == referee.Count{New: fleetReplicas, NewReady: fleetReplicas} })
+	return time.Since(began)
+}
+
+// bare is the least that three gates can cost: one patch of each workload for each, with no read, check, record or parking.
+func (f *fleet) bare() time.Duration {
+	const budget = `{"spec": {"minReadySeconds": %d, "progressDeadlineSeconds": %d, "strategy": {"rollingUpdate": {"maxSurge": %s, "maxUnavailable": %s}}%s}}`
+	template := `, "template": {"spec": {"containers": [{"name": "NAME", "image": "` + f.nextImage() + `"}]}}`
+	for _, w := range f.workloads {
+		w.Baseline()
+	}
+	began := time.Now()
+	for _, step := range []struct {
+		patch string
+		pods  int
+	}{
+		{fmt.Sprintf(budget, 3600, 7200, "1", "0", template), 1},
+		{fmt.Sprintf(budget, 3600, 7200, "3", "2", ""), 5},
+		{fmt.Sprintf(budget, 0, 600, `"25%"`, `"25%"`, ""), fleetReplicas},
+	} {
+		var patches errgroup.Group
+		for _, w := range f.workloads {
+			patches.Go(func() error {
+				body := strings.Replace(step.patch, "NAME", w.Name, 1)
+				_, err := w.Env.Client.AppsV1().Deployments(w.Env.Namespace).Patch(w.Env.Ctx, w.Name, types.StrategicMergePatchType, []byte(body), metav1.PatchOptions{FieldManager: harness.User})
+				return err
+			})
+		}
+		require.NoError(f.b, patches.Wait())
+		f.await(func(c referee.Count) bool {
+			return c.NewReady == step.pods && (step.pods < fleetReplicas || c.Old == 0)
+		})
 	}
 	return time.Since(began)
+}
+
+func (f *fleet) await(reached func(referee.Count) bool) {
+	for began := time.Now(); slices.ContainsFunc(f.workloads, func(w *harness.Workload) bool { return !reached(w.Counter.Latest()) }); {
+		require.Less(f.b, time.Since(began), waitLimit, "the updates do not end")
+		time.Sleep(2 * time.Millisecond)
+	}
 }
 
 func (f *fleet) batched(job harness.Job) (took time.Duration, peakBytes, requests int) {
@@ -99,13 +136,15 @@ func (f *fleet) batched(job harness.Job) (took time.Duration, peakBytes, request
 // BenchmarkTargetsSpeed has 10 workloads in each of 2 clusters.
 func BenchmarkTargetsSpeed(b *testing.B) {
 	f := newFleet(b, 10, harness.Deployment)
-	var native, batched []time.Duration
+	var native, bare, batched []time.Duration
 	for range 5 {
 		took, _, _ := f.batched(f.job.Direct())
-		native, batched = append(native, f.native()), append(batched, took)
+		native, bare, batched = append(native, f.native()), append(bare, f.bare()), append(batched, took)
 	}
-	b.Logf("native %v\nbatched %v", native, batched)
+	b.Logf("native %v\nbare %v\nbatched %v", native, bare, batched)
 	report(b, median(native), median(batched))
+	b.ReportMetric(median(bare).Seconds(), "bare-s")
+	b.ReportMetric(ofLimit(median(native), median(bare)), "bare-of-limit")
 }
 
 // BenchmarkTargetsScale counts the requests through a proxy, which is why it gives no time. Its pods are of ordinary size.

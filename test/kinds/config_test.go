@@ -457,6 +457,13 @@ spec: {policyName: NAME, validationActions: [Deny], matchResources: {namespaceSe
 		return err != nil && strings.Contains(err.Error(), base64.StdEncoding.EncodeToString([]byte("zq1x")))
 	})
 	showsNone(t, release.Want(harness.Refused).Says("ValidatingAdmissionPolicy", "not shown").WroteNothing(), "zq1x")
+
+	e.Exec("kubectl", "patch", "validatingadmissionpolicybinding", e.Namespace, "--type=merge", "-p", `{"spec": {"validationActions": ["Warn"]}}`)
+	e.Eventually("the policy only to warn", func() bool {
+		_, err := e.Resource("v1", "Secret").Create(e.Ctx, password("zq1x").Obj(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err == nil
+	})
+	showsNone(t, release.Manifest(rendered(password("z!"), onePod.NeedsSecret("db"))).Want(harness.OK).Logs("something about secret/db"), "z!", "too weak")
 }
 
 func TestWithoutIncludeConfigAMissingConfigMapIsAWarning(t *testing.T) {

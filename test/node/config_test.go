@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/org/batch-release-action/test/harness"
 	"github.com/org/batch-release-action/test/referee"
@@ -104,4 +105,18 @@ func TestAJobWithoutTheManifestHidesASecretInALog(t *testing.T) {
 	require.True(t, release.Advance(1).KillAfterWrite(2).Run().Killed, "once the copy and the template are written")
 	failed := release.Input("manifest", "").Input("include-config", "").Advance(1).Want(harness.Unhealthy).Logs("Last lines", "***")
 	assert.NotContains(t, failed.Log, logged)
+}
+
+func TestAReleasedSecretIsHiddenInTheLogOfACheck(t *testing.T) {
+	nightly(t)
+	web := create(t, base)
+	web.Env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: db-0123456789}, stringData: {PASSWORD: no settings}}
+---
+{apiVersion: batch/v1, kind: CronJob, metadata: {name: smoke}, spec: {schedule: "@yearly", suspend: true, jobTemplate: {spec: {template: {spec: {
+  restartPolicy: Never, containers: [{name: smoke, image: "` + exits + `", envFrom: [{secretRef: {name: db-0123456789}}]}]}}}}}}`)
+	release := web.Release("r1").Image(v2).Plan("{batches: [1, 100%], checks: [{name: smoke, job: {from: cronjob/smoke}}]}")
+	release.ApplyRole()
+	assert.NotContains(t, release.Advance(1).Want(harness.Unhealthy).Logs("cannot read secret/db-0123456789").Log, "no settings")
+	web.Env.Grant(rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}})
+	assert.NotContains(t, release.Advance(1).Want(harness.Unhealthy).Logs("***").Log, "no settings")
 }

@@ -95,6 +95,11 @@ func (m Match) On(resource string) Match {
 	return func(r Request) bool { return r.Resource == resource && m(r) }
 }
 
+// Having narrows a match to requests whose body has a text.
+func (m Match) Having(text string) Match {
+	return func(r Request) bool { return m(r) && strings.Contains(string(r.Body), text) }
+}
+
 // First narrows a match to its first n requests.
 func (m Match) First(n int) Match { return m.counted(func(i int) bool { return i <= n }) }
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,7 +51,7 @@ var (
 	argoCD      = reconciler{
 		name: "argo-cd", namespace: "argocd", applier: application, source: application,
 		spec: values{"syncPolicy": values{"automated": values{"selfHeal": true}}}, off: "spec.syncPolicy.automated.enabled", offValue: false,
-		request: "argocd.argoproj.io/refresh", fetched: `{"sync": {"revision": "%s"}}`,
+		request: "argocd.argoproj.io/refresh", fetched: `{"sync": {"revision": "%[2]s"}}`,
 		suspendStep: "Turn automated sync off", fetchStep: "Have Argo CD fetch this commit",
 	}
 	flux = reconciler{
@@ -58,7 +59,7 @@ var (
 		applier: apiKind{"kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations"},
 		source:  apiKind{"source.toolkit.fluxcd.io/v1", "GitRepository", "gitrepositories"},
 		spec:    values{"interval": "10m"}, off: "spec.suspend", offValue: true,
-		request: "reconcile.fluxcd.io/requestedAt", fetched: `{"artifact": {"revision": "main@sha1:%s"}}`,
+		request: "reconcile.fluxcd.io/requestedAt", fetched: `{"artifact": {"revision": "main@sha1:%[2]s"}, "lastHandledReconcileAt": %[3]q}`,
 		suspendStep: "Suspend Flux", fetchStep: "Have Flux fetch this commit",
 	}
 )
@@ -70,6 +71,8 @@ type gitOps struct {
 	run *workflow.Run
 	// fluxProgram applies with Flux's own library. Without it, a forced server-side apply does.
 	fluxProgram string
+	// fetchTakes is a time.Duration. A slow fetch shows a workflow that goes by the status from before it.
+	fetchTakes atomic.Int64
 
 	mu       sync.Mutex
 	manifest string
@@ -100,7 +103,7 @@ func newGitOps(t *testing.T, r reconciler, fluxProgram string) *gitOps {
 	})
 	g.run.Path = []string{filepath.Dir(harness.Tool(t, "kubectl")), filepath.Dir(kustomize)}
 	g.run.After = g.afterStep
-	require.NoError(t, g.fetch())
+	require.NoError(t, g.fetch(""))
 	g.reconcile()
 	g.Web = g.Adopt("apps/v1", "Deployment", "web")
 
@@ -129,19 +132,20 @@ func (g *gitOps) clone() checkout.Dir {
 func (g *gitOps) fetchIfAsked(ctx context.Context) {
 	source, err := g.Resource(g.source.apiVersion, g.source.kind).Get(ctx, "web", metav1.GetOptions{})
 	if err == nil && source.GetAnnotations()[g.request] != "" {
-		err = g.fetch()
+		time.Sleep(time.Duration(g.fetchTakes.Load()))
+		err = g.fetch(source.GetAnnotations()[g.request])
 	}
 	if ctx.Err() == nil {
 		assert.NoError(g.T, err)
 	}
 }
 
-func (g *gitOps) fetch() error {
+func (g *gitOps) fetch(request string) error {
 	work := g.clone()
 	g.mu.Lock()
 	g.manifest = work.Run(g.run.Path[1]+"/kustomize", "build", "deploy")
 	g.mu.Unlock()
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}, "status": `+g.fetched+`}`, g.request, work.Run("git", "rev-parse", "HEAD"))
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%[1]q: null}}, "status": `+g.fetched+`}`, g.request, work.Run("git", "rev-parse", "HEAD"), request)
 	_, err := g.Resource(g.source.apiVersion, g.source.kind).Patch(g.Ctx, "web", types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
@@ -233,7 +237,7 @@ func (g *gitOps) head() string { return g.clone().Run("git", "rev-parse", "HEAD"
 func (g *gitOps) releaseAndRevert() {
 	g.play()
 	g.push("deploy/kustomization.yaml", "resources: [web.yaml]\n")
-	require.NoError(g.T, g.fetch())
+	require.NoError(g.T, g.fetch(""))
 	g.reconcile()
 	g.Web = g.Adopt("apps/v1", "Deployment", "web")
 }
@@ -302,7 +306,8 @@ var gitOpsPaths = map[string]func(*gitOps){
 	"someone commits after the check": func(g *gitOps) {
 		g.run.Fails = failing("release/release 2")
 		g.on("resume: Check that Git", func() { g.push("deploy/web.yaml", webshop.Web.Image("web:v9").YAML()) })
-		g.play("--timeout 5m", "--timeout 5s")
+		g.fetchTakes.Store(int64(2 * time.Second))
+		g.play("--timeout 5m", "--timeout 8s")
 		g.want(webshop.StableImage, suspended)
 	},
 	"someone else has suspended it": func(g *gitOps) {

@@ -316,6 +316,23 @@ func TestThePlanOfAnApplicationSharesARouter(t *testing.T) {
 	}
 }
 
+func TestAnApplicationThatSharesARouterIsRolledBack(t *testing.T) {
+	t.Parallel()
+	for _, r := range []sharedRouter{sharedMesh, sharedRoute, sharedIngress} {
+		if testing.Short() && r.kind != "VirtualService" {
+			continue
+		}
+		t.Run(r.name, func(t *testing.T) {
+			p := openPair(t, r, false)
+			release := p.application(p.batch(20, "x-preview"))
+			release.Advance(1).Want(harness.OK)
+			p.within(1)
+			release.Rollback().Want(harness.OK)
+			p.bothEnded("web:v1", "api:a1")
+		})
+	}
+}
+
 func TestTwoPatchesOfOneListAreRefused(t *testing.T) {
 	r := shared(weighted, "traefik.io/v1alpha1", "TraefikService", strings.Replace(weighted.objects, "weight: 100}", "weight: 100}, {name: api, port: 80}", 1))
 	p := openPair(t, r, false)
