@@ -22,6 +22,8 @@ var errOtherFailed = errors.New("another target has failed")
 // group keeps the runners of one job in step.
 type group struct {
 	runners []*runner
+	// job ends only by a signal, and cancel ends the runners' own context.
+	job     context.Context
 	cancel  context.CancelCauseFunc
 	routers sharedRouters
 
@@ -38,7 +40,7 @@ type group struct {
 func runSideBySide(ctx context.Context, runners []*runner, failed bool) []report.Report {
 	moving, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	g := &group{runners: runners, cancel: cancel, milestones: make([]release.Milestone, len(runners)), waiting: make([]bool, len(runners))}
+	g := &group{runners: runners, job: ctx, cancel: cancel, milestones: make([]release.Milestone, len(runners)), waiting: make([]bool, len(runners))}
 	if failed && runners[0].request.MovesTogether() {
 		g.fail()
 	}
@@ -55,6 +57,15 @@ func runSideBySide(ctx context.Context, runners []*runner, failed bool) []report
 	}
 	running.Wait()
 	return append(reports, previewSharedRouters(runners)...)
+}
+
+// forWrite is the context of a write, which another target's failure does not cut short: it could be applied after the
+// runner has looked for what to park or give back.
+func forWrite(ctx context.Context, r *runner) context.Context {
+	if r.group == nil || r.session.Stopping() {
+		return ctx
+	}
+	return r.group.job
 }
 
 // reach tells the others how far a runner has come, and reports whether it may carry out its decision.

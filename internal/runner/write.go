@@ -59,7 +59,7 @@ func (w *writer) write(ctx context.Context, o release.Observation, d release.Dec
 	if err := w.checkLaterTrial(d); err != nil {
 		return err
 	}
-	if err := provideConfig(ctx, w.runner, o, release.Claims(d)); err != nil {
+	if err := provideConfig(ctx, w.runner, o, release.Claims(d) || w.session.Stopping()); err != nil {
 		return err
 	}
 	w.clock.exclude(asked)
@@ -77,7 +77,7 @@ func (w *writer) write(ctx context.Context, o release.Observation, d release.Dec
 	if strictFirst := d.Advancing && !fresh && !own.AddsNoPod; strictFirst == (w.conflicts%2 == 0) {
 		c.DespiteStatus = nil
 	}
-	err := w.send(ctx, d, c)
+	err := w.send(forWrite(ctx, w.runner), d, c)
 	if metNewerObject(c, err) {
 		w.conflict = &conflict{c.Name, c.ResourceVersion, time.Now(), err}
 		if w.conflicts++; w.conflicts%conflictsPerList == 0 {

@@ -105,6 +105,7 @@ func TestAReleaseThatLosesATargetLeavesNoCopy(t *testing.T) {
 		s.release("r2", "winner").Input("workload", "deployment/worker").Advance(1).Want(harness.OK)
 	}).Want(harness.Refused).Logs("create configmap/")
 	assert.Equal(t, []string{"info", "winner"}, s.stored())
+	assert.JSONEq(t, `{"format": 2}`, s.deployments[0].Get().GetAnnotations()[harness.RecordAnnotation], "its claim was on its way when the run lost")
 
 	s.release("r2", "winner").Input("workload", "deployment/worker").Rollback().Want(harness.OK)
 	loser.Advance(1).Want(harness.OK)

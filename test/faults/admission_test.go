@@ -211,7 +211,6 @@ func TestASettingThatAdmissionChangesInARealWriteStopsTheRollout(t *testing.T) {
 }
 
 func TestACronJobsTemplateIsGuardedWhereItKeepsIt(t *testing.T) {
-	t.Parallel()
 	s := rolling.stage(t, harness.NoRole())
 	require.NoError(t, s.Env.ApplyAs("kustomize-controller", false, `{apiVersion: batch/v1, kind: CronJob, metadata: {name: sweep}, spec: {schedule: "0 3 * * *",
 		jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: sweep, image: "web:v1"}]}}}}}}`))

@@ -327,7 +327,7 @@ func TestAnApplicationThatSharesARouterIsRolledBack(t *testing.T) {
 			release := p.application(p.batch(20, "x-preview"))
 			release.Advance(1).Want(harness.OK)
 			p.within(1)
-			release.Rollback().Want(harness.OK)
+			release.Rollback().Input("workload", "deployment/api").Want(harness.OK)
 			p.bothEnded("web:v1", "api:a1")
 		})
 	}
