@@ -55,7 +55,7 @@ rollback:
   when: on_failure
   script: [batch-release rollback]
 
-# GitLab has no way to reject a manual job, and runs no job after a cancel. Play this one for both.
+# Without Premium's deployment approvals, GitLab cannot reject a manual job. It runs no job after a cancel. Play this one for both.
 reject:
   stage: rollback
   needs: [plan]

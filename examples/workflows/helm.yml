@@ -64,7 +64,8 @@ jobs:
           helm history web --namespace "$BATCH_RELEASE_NAMESPACE" --output json |
             jq -r '"stable=\(map(select(.status == "deployed")) | last | .revision // "")", "new=\(last.revision + 1)"' >> "$GITHUB_OUTPUT"
           # No --wait: the new pods start only in the batches.
-          helm upgrade web ./chart --namespace "$BATCH_RELEASE_NAMESPACE" --set-string image="$IMAGE"
+          # With any --set, Helm drops the values of earlier upgrades: keep them, or give your usual --values.
+          helm upgrade web ./chart --namespace "$BATCH_RELEASE_NAMESPACE" --reset-then-reuse-values --set-string image="$IMAGE"
 
   release:
     name: Batch ${{ matrix.batch }} (${{ matrix.name }})

@@ -51,7 +51,20 @@ func withTrials(j job, d Decision, next workload.Template) Decision {
 
 // tryWithoutVersion is for init, and for a preview that has no version.
 func tryWithoutVersion(j job) Decision {
-	return first(func() Decision { return withTrials(j, done(), nil) }, func() Decision { return checkAdmission(j) })
+	return first(func() Decision { return withTrials(j, done(), nil) }, func() Decision { return checkClaim(j) },
+		func() Decision { return checkAdmission(j) })
+}
+
+// checkClaim refuses a target whose template admission changes in any write. Nothing holds it when it is claimed, so that would
+// replace all of its pods.
+func checkClaim(j job) Decision {
+	if slices.ContainsFunc(j.session.Admission.Answers, func(a Answer) bool {
+		return a.Trial.untouched != "" && a.Object != nil && workload.TemplateOf(a.Object).Digest() != a.Trial.untouched
+	}) {
+		return fail(outcome.Refusef("admission changes the pod template of %s in any write, even one of the record alone; let it take that change first, "+
+			"as by applying it again, or exempt it from that policy or webhook", j.ref()))
+	}
+	return done()
 }
 
 // worksWithoutHistory reports whether only a rollback needs the raised revisionHistoryLimit: a plan of one batch never parks.

@@ -23,6 +23,8 @@ type Trial struct {
 	IfDenied string
 	// stable is set where the write puts the stable template back.
 	stable workload.Template
+	// untouched is the digest of the live template, and is set where the write has to leave that as it is.
+	untouched string
 }
 
 // trials are one of each kind of write that a release and its rollback will make. next is the new template, or nil where
@@ -56,6 +58,11 @@ func trials(j job, next workload.Template) []Trial {
 	}
 	for _, c := range trafficWrites(j.Observation) {
 		r.add(Trial{Change: c})
+	}
+	if j.request.Group != nil && j.record.Open() == nil {
+		claim := workloadTrial(j.Observation, j.withRecord(WriteWorkload{}).Record.Values(), nil, "claim "+j.ref().String())
+		claim.untouched = j.status.Current.Digest
+		r.trials = append(r.trials, claim)
 	}
 	return r.trials
 }

@@ -49,6 +49,9 @@ func (j job) withTarget() (job, Decision) {
 	if tried = withTrials(j, tried, asked); !is[Done](tried) {
 		return j, tried
 	}
+	if d := checkClaim(j); !is[Done](d) {
+		return j, d
+	}
 	if target.Digest() != j.release.Stable.Digest {
 		if tried = checkAdmission(j); !is[Done](tried) {
 			return j, tried

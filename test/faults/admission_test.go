@@ -210,13 +210,22 @@ func TestASettingThatAdmissionChangesInARealWriteStopsTheRollout(t *testing.T) {
 	s.Runs(s.stable)
 }
 
-func TestACronJobsTemplateIsGuardedWhereItKeepsIt(t *testing.T) {
+func TestAdmissionThatChangesTheTemplateOfOneOfSeveralTargets(t *testing.T) {
 	s := rolling.stage(t, harness.NoRole())
 	require.NoError(t, s.Env.ApplyAs("kustomize-controller", false, `{apiVersion: batch/v1, kind: CronJob, metadata: {name: sweep}, spec: {schedule: "0 3 * * *",
 		jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: sweep, image: "web:v1"}]}}}}}}`))
 	job := s.release.Input("workload", "deployment/web,cronjob/sweep")
 	s.Env.ApplyRole(job.Command("role").Text().Want(harness.OK).Stdout)
-	s.enforce()(policy{resource: "cronjobs", force: `{"spec": {"jobTemplate": {"spec": {"template": {"metadata": {"annotations": {"mesh": "on"}}}}}}}`})
+	const mesh = `{"template": {"metadata": {"annotations": {"mesh": "on"}}}}`
+	const inCronJob = `{"spec": {"jobTemplate": {"spec": ` + mesh + `}}}`
+	enforce := s.enforce()
+	for resource, force := range map[string]string{"deployments": `{"spec": ` + mesh + `}`, "cronjobs": inCronJob} {
+		enforce(policy{resource: resource, force: force})
+		job.Advance(1).Want(harness.Refused).Says("in any write").WroteNothing()
+		job.Init().Want(harness.Refused).Says("in any write").WroteNothing()
+	}
+
+	enforce(policy{resource: "cronjobs", text: "batch-release/trial", force: inCronJob}) // as one that looks only at a template that changes
 	job.Advance(1).Want(harness.OK).Logs("admission changes the stable template of cronjob/sweep", "Flux owns fields of cronjob/sweep", "spec.jobTemplate.spec.template by")
 	job.Advance(2).Want(harness.OK)
 	job.Advance(3).Want(harness.OK)

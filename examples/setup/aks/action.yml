@@ -19,7 +19,7 @@ runs:
         client-id: ${{ inputs.client-id }}
         tenant-id: ${{ inputs.tenant-id }}
         subscription-id: 00000000-0000-0000-0000-000000000003
-    - uses: azure/use-kubelogin@v1 # the hosted runners lack it
+    - uses: azure/use-kubelogin@v1.3 # the hosted runners lack it
       with:
         kubelogin-version: v0.2.19
     - shell: bash
