@@ -24,7 +24,9 @@ func (c Cluster) Names() []string { return slices.Sorted(maps.Keys(c.Workloads))
 
 // SharesServer reports whether another cluster of the release has the same address, as behind Rancher, Teleport or a GitLab agent.
 func (e Entry) SharesServer(c Cluster) bool {
-	return slices.ContainsFunc(e.Targets, func(other Cluster) bool { return other.Server == c.Server && other.Context != c.Context })
+	return slices.ContainsFunc(e.Targets, func(other Cluster) bool {
+		return other.Server == c.Server && other.Namespace == c.Namespace && other.Context != c.Context
+	})
 }
 
 // HasTargets reports whether the release is of just these workloads, whatever their clusters are called.

@@ -55,14 +55,24 @@ func tryWithoutVersion(j job) Decision {
 		func() Decision { return checkAdmission(j) })
 }
 
-// checkClaim refuses a target whose template admission changes in any write. Nothing holds it when it is claimed, so that would
-// replace all of its pods.
+const remedyExempt = "exempt the object, or these credentials, from that policy, webhook or quota, then start again"
+
+func errDenied(j job, a Answer) error {
+	return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", j.ref(), a.Trial.Says, a.Denial, remedyExempt)
+}
+
+// checkClaim holds for a target that is passed over too. Nothing holds a workload when it is claimed, so a change of its template
+// would replace all of its pods.
 func checkClaim(j job) Decision {
-	if slices.ContainsFunc(j.session.Admission.Answers, func(a Answer) bool {
-		return a.Trial.untouched != "" && a.Object != nil && workload.TemplateOf(a.Object).Digest() != a.Trial.untouched
-	}) {
-		return fail(outcome.Refusef("admission changes the pod template of %s in any write, even one of the record alone; let it take that change first, "+
-			"as by applying it again, or exempt it from that policy or webhook", j.ref()))
+	for _, a := range j.session.Admission.Answers {
+		switch {
+		case a.Trial.untouched == "":
+		case a.Denial != "":
+			return fail(errDenied(j, a))
+		case a.Object != nil && workload.TemplateOf(a.Object).Digest() != a.Trial.untouched:
+			return fail(outcome.Refusef("admission changes the pod template of %s in any write, even one of the record alone; let it take that change first, "+
+				"as by applying it again, or exempt it from that policy or webhook", j.ref()))
+		}
 	}
 	return done()
 }
@@ -76,7 +86,6 @@ func worksWithoutHistory(j job) bool {
 // checkAdmission refuses a release if admission would deny or change a write that it needs, and warns of the others.
 // The first such write is named: later trials repeat its fields.
 func checkAdmission(j job) Decision {
-	const remedy = "exempt the object, or these credentials, from that policy, webhook or quota, then start again"
 	d := done()
 	for _, answer := range j.session.Admission.Answers {
 		trial := answer.Trial
@@ -92,9 +101,9 @@ func checkAdmission(j job) Decision {
 		case trial.IfDenied != "" && len(altered) > 0:
 			d = d.warning(fmt.Sprintf("in a dry run to %s, admission changes %s; %s", trial.Says, strings.Join(altered, ", "), trial.IfDenied))
 		case answer.Denial != "":
-			return fail(outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", j.ref(), trial.Says, answer.Denial, remedy))
+			return fail(errDenied(j, answer))
 		case len(altered) > 0:
-			return fail(outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes %s; %s", j.ref(), trial.Says, strings.Join(altered, ", "), remedy))
+			return fail(outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes %s; %s", j.ref(), trial.Says, strings.Join(altered, ", "), remedyExempt))
 		case answer.Unsupported != "":
 			d = d.warning(fmt.Sprintf("a write to %s/%s could not be tried beforehand, so a denial would show only during the release: %s",
 				trial.Resource.Resource, trial.Name, answer.Unsupported))

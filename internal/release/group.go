@@ -119,7 +119,7 @@ func asClaim(j job, first Decision) Decision {
 	release := *first.Record.Release
 	release.Phase, release.Batch, release.Passed, release.Claimed, release.PassedOver = record.Held, 0, 0, true, false
 	release.Template, release.Saved, release.HandedOver = j.release.Template, j.release.Saved, false
-	if j.request.Version.Config.Included { // the new template may name an object that is created only after the claims
+	if j.session.ConfigWaits { // so that no job goes on without the manifest
 		release.Templates.New = nil
 	}
 	return Decision{

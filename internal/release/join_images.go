@@ -56,10 +56,16 @@ func isBare(image version.Image) bool { return image.Container == "" }
 // its own registry. That cluster would be passed over, and stay on the old version under a green job.
 func checkImagesReachAll(members []Member, requests []*Request) (errs []error) {
 	gets := func(i int, container string) bool {
-		return slices.ContainsFunc(requests[i].Version.Images, func(image version.Image) bool { return image.Container == container })
+		return slices.ContainsFunc(requests[i].Version.Images, func(image version.Image) bool {
+			if isBare(image) {
+				template, _ := members[i].containers()
+				return version.OnlyContainer(template) == container
+			}
+			return image.Container == container
+		})
 	}
 	for i, m := range members {
-		if !m.Request.Starts() || m.record().Open() != nil {
+		if open := m.record().Open(); !m.Request.Starts() || open != nil && open.Target.Digest != "" {
 			continue
 		}
 		_, containers := m.containers()

@@ -1,6 +1,7 @@
 package release_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/org/batch-release-action/internal/live"
@@ -24,6 +26,8 @@ import (
 type member struct {
 	name, context string
 	how           string
+	uid, server   string
+	images        []string
 	record        record.Record
 }
 
@@ -33,6 +37,10 @@ func (m member) Unnamed() member     { m.how = ""; return m }
 func (m member) In(c string) member  { m.context = c; return m }
 func (m member) Open(e entry) member { return m.with(e, record.Parked) }
 func (m member) Done(e entry) member { return m.with(e, record.Completed) }
+
+func (m member) UID(uid string) member        { m.uid = uid; return m }
+func (m member) Behind(server string) member  { m.server = server; return m }
+func (m member) Runs(images ...string) member { m.images = images; return m }
 
 func (m member) with(e entry, phase record.Phase) member {
 	if e.Phase = phase; phase.Ended() {
@@ -61,7 +69,12 @@ func survey(t *testing.T, j job, builders []member) (members []release.Member) {
 	for _, b := range builders {
 		request, object := j.Request(t), testkit.Deployment().Obj()
 		request.Workload, _ = workload.ParseRef("deployment/" + b.name)
-		object.SetUID(types.UID("uid-" + b.name))
+		object.SetUID(types.UID(cmp.Or(b.uid, "uid-"+b.name)))
+		var containers []any
+		for i, image := range b.images {
+			containers = append(containers, map[string]any{"name": []string{"web", "proxy"}[i], "image": image})
+			require.NoError(t, unstructured.SetNestedSlice(object.Object, containers, "spec", "template", "spec", "containers"))
+		}
 		if b.record.Current() != nil {
 			values := b.record.Values()
 			object.SetAnnotations(map[string]string{record.Annotation: values["/metadata/annotations/batch-release~1record"].(string)})
@@ -70,7 +83,7 @@ func survey(t *testing.T, j job, builders []member) (members []release.Member) {
 		o, err := release.Observe(request, release.Session{}, object, live.State{})
 		require.NoError(t, err)
 		members = append(members, release.Member{
-			Request: request, Context: b.context, Server: b.context + ":443", Namespace: "shop", Named: b.how != "", Selected: b.how == "selected", Observation: &o,
+			Request: request, Context: b.context, Server: cmp.Or(b.server, b.context+":443"), Namespace: "shop", Named: b.how != "", Selected: b.how == "selected", Observation: &o,
 		})
 	}
 	return members
@@ -179,11 +192,43 @@ func TestEveryTargetLearnsThatOneHasCompleted(t *testing.T) {
 }
 
 func TestClustersBehindOneAddressAreToldApart(t *testing.T) {
-	e := of("r1", "a", "b")
-	e.Targets = append(e.Targets, record.Cluster{Context: "us", Server: "eu:443", Namespace: "shop", Workloads: map[string]string{"deployment/a": "1", "deployment/b": "2"}})
-	var got []string
-	for _, u := range release.UnnamedTargets(survey(t, r1.Rollback(), []member{named("a").Open(e)})) {
-		got = append(got, fmt.Sprint(u.Cluster.Context, " ", u.Workload, " ", u.Beside))
+	alone, both := of("r1", "a", "b"), of("r1", "a", "b")
+	both.Targets = append(both.Targets, record.Cluster{Context: "us", Server: "eu:443", Namespace: "shop", Workloads: map[string]string{"deployment/a": "us-a", "deployment/b": "us-b"}})
+	a, b := named("a").Behind("eu:443"), named("b").Behind("eu:443")
+	for name, c := range map[string]struct {
+		members []member
+		want    string
+	}{
+		"by their workloads":      {[]member{a.Open(both)}, "[eu deployment/b 0 us deployment/a -1 us deployment/b -1]"},
+		"whatever they are named": {[]member{a.UID("us-a").Open(both)}, "[eu deployment/a -1 eu deployment/b -1 us deployment/b 0]"},
+		"one that was made again": {[]member{a.In("paris").Open(alone), b.In("paris").UID("new")}, "[]"},
+	} {
+		var got []string
+		for _, u := range release.UnnamedTargets(survey(t, r1.Rollback(), c.members)) {
+			got = append(got, fmt.Sprint(u.Cluster.Context, " ", u.Workload, " ", u.Beside))
+		}
+		assert.Equal(t, c.want, fmt.Sprint(got), name)
 	}
-	assert.Equal(t, []string{"eu deployment/b 0", "us deployment/a -1", "us deployment/b -1"}, got)
+	joined := release.Join(survey(t, r1.Advance(1), []member{a.Open(alone), b.Open(alone), a.In("us").UID("us-a")}), true, "new")
+	assert.ErrorContains(t, errors.Join(joined.Errors...), "started without deployment/a on us")
+}
+
+func TestAnImageReachesAContainerInEveryClusterOrInNone(t *testing.T) {
+	a, b := named("a"), named("b")
+	us, held := a.In("us").UID("us-a"), of("r1", "a", "b")
+	held.Target, held.Targets = record.Revision{}, nil
+	for name, c := range map[string]struct {
+		members []member
+		fault   bool
+	}{
+		"the same repository":         {members: []member{a, b, us}},
+		"another workload's is other": {members: []member{a, b.Runs("cache:v1"), us}},
+		"another registry":            {members: []member{a, b, us.Runs("us.example/web:v1")}, fault: true},
+		"after init":                  {members: []member{a.Open(held), b.Open(held), us.Runs("us.example/web:v1").Open(held)}, fault: true},
+		"a sidecar in one cluster":    {members: []member{a, us.Runs("web:v1", "proxy:v1")}},
+		"and another registry":        {members: []member{a, us.Runs("us.example/web:v1", "proxy:v1")}, fault: true},
+	} {
+		err := errors.Join(release.Join(survey(t, r1.Advance(1), c.members), true, "new").Errors...)
+		assert.Equal(t, c.fault, strings.Contains(fmt.Sprint(err), "gets none"), "%s: %v", name, err)
+	}
 }

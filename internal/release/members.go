@@ -38,11 +38,22 @@ func (m Member) record() record.Record {
 // Title names the member among those of several clusters.
 func (m Member) Title() string { return m.name() + " on " + cmp.Or(m.Context, m.Server) }
 
-// isIn reports whether a cluster of a release lists the member. Kubeconfigs differ, so its UID counts as much as its address.
+// isIn reports whether a cluster of a release lists the member. Kubeconfigs differ and clusters can share an address, so the
+// UID decides. Only a workload that is unread, or has been made again, goes by its context and address.
 func (m Member) isIn(e *record.Entry, c record.Cluster) bool {
-	uid, listed := c.Workloads[m.name()]
-	byAddress := m.Server == c.Server && (m.Context == c.Context || !e.SharesServer(c))
-	return listed && m.Namespace == c.Namespace && (byAddress || uid == record.UIDPrefix(m.uid()) || m.Observation == nil && m.Context == c.Context)
+	hasUID := func(c record.Cluster) bool {
+		return m.uid() != "" && c.Workloads[m.name()] == record.UIDPrefix(m.uid())
+	}
+	sameServer := m.Server == c.Server
+	switch _, listed := c.Workloads[m.name()]; {
+	case !listed || m.Namespace != c.Namespace:
+		return false
+	case slices.ContainsFunc(e.Targets, hasUID):
+		return hasUID(c)
+	case m.Context == c.Context:
+		return sameServer || m.Observation == nil
+	}
+	return sameServer && !e.SharesServer(c) && (m.Observation == nil || !m.Named)
 }
 
 func (m Member) isListedBy(e *record.Entry) bool {
@@ -153,8 +164,11 @@ func UnnamedTargets(members []Member) (unnamed []Unnamed) {
 	for _, e := range namedReleases(members) {
 		for _, c := range e.Targets {
 			beside := slices.IndexFunc(members, func(m Member) bool { return m.isIn(e, c) })
+			isThere := func(m Member) bool {
+				return m.isIn(e, c) || beside >= 0 && m.Context == members[beside].Context && m.Namespace == c.Namespace
+			}
 			for _, name := range c.Names() {
-				if !slices.ContainsFunc(members, func(m Member) bool { return m.name() == name && m.isIn(e, c) }) &&
+				if !slices.ContainsFunc(members, func(m Member) bool { return m.name() == name && isThere(m) }) &&
 					!slices.ContainsFunc(unnamed, func(u Unnamed) bool {
 						return u.Workload == name && u.Cluster.Server == c.Server && u.Cluster.Context == c.Context && u.Cluster.Namespace == c.Namespace
 					}) {

@@ -28,6 +28,8 @@ type Session struct {
 	Checks    Checks
 	// Found has the answers to Searches, and is nil while those are still to be made.
 	Found live.Objects
+	// ConfigWaits means that the new template names an object which is created only once every target has been claimed.
+	ConfigWaits bool
 	// NothingChanges means that every target of a group runs the release's version already.
 	NothingChanges bool
 

@@ -60,6 +60,7 @@ func chooseConfig(ctx context.Context, r *runner, o release.Observation) error {
 		}
 	}
 	r.config.choices, r.request.Version.ConfigNames = choices, config.Names(choices)
+	r.session.ConfigWaits = slices.ContainsFunc(choices, config.Choice.Stays)
 	for _, choice := range choices {
 		if err := choice.Check(); err != nil {
 			return err
@@ -185,7 +186,7 @@ func provideConfig(ctx context.Context, r *runner, o release.Observation, claimi
 			c.wrote = true
 			if err := r.retries.Do(ctx, func() (err error) {
 				says = choice.Write(claim).Says
-				return writeConfig(hidingWarnings(ctx, choice.Object.Ref), r, choice, claim)
+				return writeConfig(hidingWarnings(forWrite(ctx, r), choice.Object.Ref), r, choice, claim)
 			}); err != nil {
 				return fmt.Errorf("cannot %s: %w", says, withoutSecret(choice.Object, err))
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/org/batch-release-action/internal/cluster"
 	"github.com/org/batch-release-action/internal/config"
+	"github.com/org/batch-release-action/internal/wait"
 )
 
 // Webhooks, policies and containers can quote the values of a released Secret.
@@ -32,18 +33,22 @@ func hidingWarnings(ctx context.Context, ref config.Ref) context.Context {
 }
 
 // hideSecrets takes the values of released Secrets out of the log of a container that uses refs, also in a job that has no
-// manifest. It fails if a copy cannot be read.
+// manifest. It fails if one cannot be read.
 func hideSecrets(ctx context.Context, c *cluster.Cluster, given config.Set, refs []config.Ref, log string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, reviewLimit)
 	defer cancel()
-	secrets := slices.Clone(given.Objects)
+	secrets, retries := slices.Clone(given.Objects), wait.RetryPolicy{Limit: reviewLimit}
 	for _, ref := range refs {
 		if log == "" || ref.Kind != config.Secret || !ref.LooksCopied() && !given.Included {
 			continue
 		}
-		if secret, err := getConfig(ctx, c, ref); secret != nil {
-			secrets = append(secrets, *secret)
-		} else if err != nil && ref.LooksCopied() {
+		if err := retries.DoUnlessForbidden(ctx, func() error {
+			secret, err := getConfig(ctx, c, ref)
+			if secret != nil {
+				secrets = append(secrets, *secret)
+			}
+			return err
+		}); err != nil && (ref.LooksCopied() || !apierrors.IsForbidden(err)) {
 			return "", fmt.Errorf("this job cannot read %s to hide its values", ref)
 		}
 	}

@@ -259,7 +259,7 @@ func (s *survey) share() {
 
 // checkIsListed is for a cluster that was found by a context's name alone, which another kubeconfig may give to another cluster.
 func checkIsListed(listed *record.Cluster, ref workload.Ref, uid string, c *cluster.Cluster) error {
-	if listed == nil || uid != "" && listed.Workloads[ref.String()] == record.UIDPrefix(uid) {
+	if listed == nil || uid == "" && c.Host() == listed.Server || uid != "" && listed.Workloads[ref.String()] == record.UIDPrefix(uid) {
 		return nil
 	}
 	return fmt.Errorf("the release has %s on %s, and the context %q leads to %s, which does not have that workload; name that cluster's context in the context input",

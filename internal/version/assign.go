@@ -28,6 +28,14 @@ func TakesAnyImage(images []Image, template map[string]any) bool {
 	return len(images) == 1 && images[0].Container == "" && len(containersOf(template, "containers")) == 1
 }
 
+// OnlyContainer is the name of the container that takes any image, or empty where the pod has several.
+func OnlyContainer(template map[string]any) string {
+	if containers := containersOf(template, "containers"); len(containers) == 1 {
+		return text(containers[0], "name")
+	}
+	return ""
+}
+
 // Repository is a reference without its tag and digest, and without what Docker Hub's names may leave out.
 func Repository(ref string) string {
 	name, _, _ := strings.Cut(ref, "@")

@@ -40,13 +40,13 @@ func (f follower) Validate(template Template) error {
 }
 
 func (f follower) Step(goal Goal) (Move, error) {
+	if f.status.New.Template == nil && (goal.Aim == Advance || goal.Aim == Finish) {
+		return Move{}, errNoTarget(f.Ref)
+	}
 	switch goal.Aim {
 	case Advance, Park:
 		return f.keepStable()
 	case Finish:
-		if f.status.New.Template == nil {
-			return Move{}, errNoTarget(f.Ref)
-		}
 		if !f.HandedOver {
 			move := f.switchTo(f.status.New.Template, "give %s the new template")
 			move.HandsOver = true

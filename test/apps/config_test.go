@@ -108,6 +108,10 @@ func TestAReleaseThatLosesATargetLeavesNoCopy(t *testing.T) {
 	assert.JSONEq(t, `{"format": 2}`, s.deployments[0].Get().GetAnnotations()[harness.RecordAnnotation], "its claim was on its way when the run lost")
 
 	s.release("r2", "winner").Input("workload", "deployment/worker").Rollback().Want(harness.OK)
+	require.True(t, loser.Advance(1).Setup(func(r *harness.Running) {
+		r.Proxy.After(proxy.Applied().On("deployments").Nth(2), func(proxy.Request) { r.Kill() })
+	}).Run().Killed, "once all are claimed")
+	loser.Input("manifest", "").Input("include-config", "").Advance(1).Want(harness.Refused).Says("cronjob/sweep").WroteNothing()
 	loser.Advance(1).Want(harness.OK)
 	loser.Input("manifest", "").Advance(2).Want(harness.OK)
 	assert.Equal(t, "loser loser, loser loser, loser", s.levels())
