@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -18,6 +19,9 @@ import (
 
 // client-go logs what the server says, unfiltered, to stderr. A zero logger discards it.
 func init() { klog.SetLogger(klog.Logger{}) }
+
+// listsAtOnce is more than one target ever makes.
+const listsAtOnce = 12
 
 // Access is the inputs that say which cluster to reach, and as whom. All may be empty.
 type Access struct {
@@ -48,6 +52,8 @@ type Cluster struct {
 	Core rest.Interface
 	// Config is for port-forwarding, which needs connections of its own.
 	Config *rest.Config
+	// Lists bounds the memory that the answers take when many targets read at once.
+	Lists *semaphore.Weighted
 
 	identity identity
 }
@@ -64,7 +70,7 @@ func (c *Cluster) makeClients(config *rest.Config) error {
 	if err := wrapAuthProvider(config); err != nil {
 		return err
 	}
-	c.Config = config
+	c.Config, c.Lists = config, semaphore.NewWeighted(listsAtOnce)
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -30,22 +31,26 @@ func (c *Cluster) Watch(ctx context.Context, resource schema.GroupVersionResourc
 }
 
 type events struct {
-	body    *limitedBody
-	decoder json.Decoder
+	body *limitedBody
+	// ahead has been read from the body, and not decoded yet.
+	ahead *bytes.Reader
 }
 
 func newEvents(stream io.ReadCloser, limit int64) events {
-	body := &limitedBody{ReadCloser: stream, limit: limit}
-	return events{body, json.NewDecoderCaseSensitivePreserveInts(body)}
+	return events{&limitedBody{ReadCloser: stream, limit: limit}, &bytes.Reader{}}
 }
 
+// Decode has a decoder for each event, because one keeps its largest buffer, and a job can have hundreds of watches.
 func (e events) Decode() (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`
 		Object map[string]any  `json:"object"`
 	}
 	e.body.read = 0 // the limit is for each event
-	err := e.decoder.Decode(&event)
+	decoder := json.NewDecoderCaseSensitivePreserveInts(io.MultiReader(e.ahead, e.body))
+	err := decoder.Decode(&event)
+	ahead, _ := io.ReadAll(io.MultiReader(decoder.Buffered(), e.ahead)) // both are in memory
+	e.ahead.Reset(ahead)
 	if err == nil && event.Object == nil {
 		err = errors.New("an event has no object")
 	}

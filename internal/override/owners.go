@@ -23,11 +23,11 @@ type Owner struct {
 // SaveOwners adds the present owners of everything at and under the paths. Call it directly for a field whose
 // value is not to be restored, such as the pod template.
 func (s Saved) SaveOwners(obj *unstructured.Unstructured, paths ...Path) Saved {
+	if len(paths) == 0 {
+		return s
+	}
 	s.Owners = slices.Clone(s.Owners)
-	for _, entry := range obj.GetManagedFields() {
-		if entry.Manager == change.Manager || entry.Subresource != "" {
-			continue
-		}
+	for _, entry := range entriesOf(obj, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" }) {
 		s.addOwner(entry, reaching(fieldsOf(entry), paths...))
 	}
 	return s
@@ -120,11 +120,35 @@ func (s Saved) absent(obj *unstructured.Unstructured) []Path {
 	return paths
 }
 
-// Managers names who else owns the field at path or anything under it.
-func Managers(obj *unstructured.Unstructured, path Path) []metav1.ManagedFieldsEntry {
-	return slices.DeleteFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == change.Manager || under(fieldsOf(entry), path).Empty()
+// Managers has, for each path, the first other manager that owns the field or anything under it. chosen may be nil, and else
+// picks the managers to ask. It gets no FieldsV1.
+func Managers(obj *unstructured.Unstructured, chosen func(metav1.ManagedFieldsEntry) bool, paths ...Path) map[Path]string {
+	managers := map[Path]string{}
+	for _, entry := range slices.Backward(entriesOf(obj, chosen)) {
+		fields := fieldsOf(entry)
+		for _, path := range paths {
+			if !under(fields, path).Empty() {
+				managers[path] = entry.Manager
+			}
+		}
+	}
+	return managers
+}
+
+// entriesOf converts only the chosen entries of other managers: their fields are most of an object.
+func entriesOf(obj *unstructured.Unstructured, chosen func(metav1.ManagedFieldsEntry) bool) []metav1.ManagedFieldsEntry {
+	all, _ := managedFields.In(obj.Object).([]any)
+	kept := slices.DeleteFunc(slices.Clone(all), func(item any) bool {
+		fields, _ := item.(map[string]any)
+		text := func(key string) string {
+			value, _ := fields[key].(string)
+			return value
+		}
+		entry := metav1.ManagedFieldsEntry{Manager: text("manager"), Operation: metav1.ManagedFieldsOperationType(text("operation")), Subresource: text("subresource")}
+		return entry.Manager == change.Manager || chosen != nil && !chosen(entry)
 	})
+	holder := unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"managedFields": kept}}}
+	return holder.GetManagedFields()
 }
 
 // Ours reports whether we own the field at path or anything under it.

@@ -55,10 +55,10 @@ func isApply(entry metav1.ManagedFieldsEntry) bool {
 // fieldsOwnedBy lists the paths that the chosen managers own, such as "spec.paused by helm".
 func (t Target) fieldsOwnedBy(paths []override.Path, chosen func(metav1.ManagedFieldsEntry) bool) string {
 	var owned []string
+	managers := override.Managers(t.Workload.Object, chosen, paths...)
 	for _, path := range paths {
-		managers := override.Managers(t.Workload.Object, path)
-		if i := slices.IndexFunc(managers, chosen); i >= 0 {
-			owned = append(owned, path.String()+" by "+managers[i].Manager)
+		if manager, has := managers[path]; has {
+			owned = append(owned, path.String()+" by "+manager)
 		}
 	}
 	return strings.Join(owned, ", ")

@@ -52,3 +52,16 @@ func (r Record) LastCompleted() *Entry {
 	}
 	return nil
 }
+
+// DropOutdated takes off a ReplicaSet or ControllerRevision a copy that neither Read nor Forgotten can need: one from a release
+// that r lists before its current one. Ten such copies are most of what a job keeps of a workload.
+func (r Record) DropOutdated(holder *unstructured.Unstructured) {
+	copied, _ := parse("", holder.GetAnnotations()[Annotation]) // one that cannot be read stays
+	entry := copied.Current()
+	if entry == nil {
+		return
+	}
+	if known := r.Find(entry.ID); known != nil && known != r.Current() && !entry.Started.After(known.Started) {
+		unstructured.RemoveNestedField(holder.Object, "metadata", "annotations", Annotation)
+	}
+}

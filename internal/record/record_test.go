@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -147,4 +148,25 @@ func TestTheRecordOfAFollowerOpensWhole(t *testing.T) {
 		kept = append(kept, closed.Find(fmt.Sprint("r", i)).CountTargets())
 	}
 	assert.Equal(t, []int{0, 4, 0, 4}, kept, "and the last that was stopped, for a cluster that was away")
+}
+
+func TestOnlyACopyFromAnEarlierReleaseIsDropped(t *testing.T) {
+	at := func(id string, minute int) record.Entry {
+		return record.Entry{ID: id, Phase: record.Completed, Started: testkit.Now.Add(time.Duration(minute) * time.Minute)}
+	}
+	own := record.Record{Ended: []record.Entry{at("r1", 1), at("r2", 2)}}
+	for name, c := range map[string]struct {
+		current record.Entry
+		dropped bool
+	}{
+		"an earlier one":         {at("r1", 1), true},
+		"the current one":        {at("r2", 2), false},
+		"one that is forgotten":  {at("r3", 3), false},
+		"a later attempt of one": {at("r1", 3), false},
+	} {
+		set := &unstructured.Unstructured{}
+		set.SetAnnotations(map[string]string{record.Annotation: annotationOf(record.Record{Ended: []record.Entry{c.current}})})
+		own.DropOutdated(set)
+		assert.Equal(t, c.dropped, len(set.GetAnnotations()) == 0, name)
+	}
 }

@@ -16,9 +16,9 @@ import (
 
 // Admission is what a job has learnt of the cluster's admission webhooks, policies and quotas.
 type Admission struct {
-	// Tried means that the start's trials have been sent, and Answers has what came of them.
-	Tried   bool
-	Answers []Answer
+	// Tried means that the start's trials have been sent, and findings has what came of them.
+	Tried    bool
+	findings []finding
 	// altered names the settings that admission has changed in real writes, and holds counts those writes.
 	altered []string
 	holds   int
@@ -33,8 +33,29 @@ type Answer struct {
 	Denial, Unsupported string
 }
 
-func (a Answer) altersStable() bool {
-	return a.Trial.stable != nil && a.Object != nil && workload.TemplateOf(a.Object).Digest() != a.Trial.stable.Digest()
+// finding is what a decision needs of an answer. It holds no object, because a job may wait with it for 99 other targets.
+type finding struct {
+	says, object, ifDenied string
+	denial, unsupported    string
+	// altered names the kept fields that admission has changed, and alteredHistory is the part of them that is revisionHistoryLimit.
+	altered, alteredHistory []string
+	// claim marks the trial of a claim. altersTemplate means that admission has changed the template that a claim leaves alone, or the stable one.
+	claim, altersTemplate bool
+}
+
+func (f finding) altersStable() bool { return f.altersTemplate && !f.claim }
+
+// Answered takes in the answers to the start's trials.
+func (a *Admission) Answered(answers []Answer) {
+	a.Tried, a.findings = true, nil
+	for _, answer := range answers {
+		trial, object := answer.Trial, answer.Object
+		a.findings = append(a.findings, finding{
+			says: trial.Says, object: trial.Resource.Resource + "/" + trial.Name, ifDenied: trial.IfDenied, denial: answer.Denial, unsupported: answer.Unsupported,
+			altered: Altered(trial.Kept, object), alteredHistory: Altered(override.Values{workload.HistoryLimit: trial.Kept[workload.HistoryLimit]}, object),
+			claim: trial.claim, altersTemplate: trial.template != "" && object != nil && workload.TemplateOf(object).Digest() != trial.template,
+		})
+	}
 }
 
 // withTrials adds the start's trials to the dry run of its template, or makes them a dry run of their own. next is as for trials.
@@ -57,19 +78,18 @@ func tryWithoutVersion(j job) Decision {
 
 const remedyExempt = "exempt the object, or these credentials, from that policy, webhook or quota, then start again"
 
-func errDenied(j job, a Answer) error {
-	return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", j.ref(), a.Trial.Says, a.Denial, remedyExempt)
+func errDenied(j job, f finding) error {
+	return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", j.ref(), f.says, f.denial, remedyExempt)
 }
 
 // checkClaim holds for a target that is passed over too. Nothing holds a workload when it is claimed, so a change of its template
 // would replace all of its pods.
 func checkClaim(j job) Decision {
-	for _, a := range j.session.Admission.Answers {
+	for _, f := range j.session.Admission.findings {
 		switch {
-		case a.Trial.untouched == "":
-		case a.Denial != "":
-			return fail(errDenied(j, a))
-		case a.Object != nil && workload.TemplateOf(a.Object).Digest() != a.Trial.untouched:
+		case f.claim && f.denial != "":
+			return fail(errDenied(j, f))
+		case f.claim && f.altersTemplate:
 			return fail(outcome.Refusef("admission changes the pod template of %s in any write, even one of the record alone; let it take that change first, "+
 				"as by applying it again, or exempt it from that policy or webhook", j.ref()))
 		}
@@ -87,27 +107,25 @@ func worksWithoutHistory(j job) bool {
 // The first such write is named: later trials repeat its fields.
 func checkAdmission(j job) Decision {
 	d := done()
-	for _, answer := range j.session.Admission.Answers {
-		trial := answer.Trial
-		kept, history := maps.Clone(trial.Kept), override.Values{workload.HistoryLimit: trial.Kept[workload.HistoryLimit]}
-		if altered := Altered(history, answer.Object); len(altered) > 0 && worksWithoutHistory(j) {
-			delete(kept, workload.HistoryLimit)
+	for _, f := range j.session.Admission.findings {
+		altered := f.altered
+		if len(f.alteredHistory) > 0 && worksWithoutHistory(j) {
+			altered = without(altered, f.alteredHistory)
 			d = d.warning(fmt.Sprintf("admission changes %s of %s, so the stable revision may be deleted before a rollback needs it; "+
-				"exempt the object from that policy or webhook", altered[0], j.ref()))
+				"exempt the object from that policy or webhook", f.alteredHistory[0], j.ref()))
 		}
-		switch altered := Altered(kept, answer.Object); {
-		case trial.IfDenied != "" && answer.Denial != "":
-			d = d.warning(fmt.Sprintf("a dry run to %s is denied: %s; %s", trial.Says, answer.Denial, trial.IfDenied))
-		case trial.IfDenied != "" && len(altered) > 0:
-			d = d.warning(fmt.Sprintf("in a dry run to %s, admission changes %s; %s", trial.Says, strings.Join(altered, ", "), trial.IfDenied))
-		case answer.Denial != "":
-			return fail(errDenied(j, answer))
+		switch {
+		case f.ifDenied != "" && f.denial != "":
+			d = d.warning(fmt.Sprintf("a dry run to %s is denied: %s; %s", f.says, f.denial, f.ifDenied))
+		case f.ifDenied != "" && len(altered) > 0:
+			d = d.warning(fmt.Sprintf("in a dry run to %s, admission changes %s; %s", f.says, strings.Join(altered, ", "), f.ifDenied))
+		case f.denial != "":
+			return fail(errDenied(j, f))
 		case len(altered) > 0:
-			return fail(outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes %s; %s", j.ref(), trial.Says, strings.Join(altered, ", "), remedyExempt))
-		case answer.Unsupported != "":
-			d = d.warning(fmt.Sprintf("a write to %s/%s could not be tried beforehand, so a denial would show only during the release: %s",
-				trial.Resource.Resource, trial.Name, answer.Unsupported))
-		case answer.altersStable():
+			return fail(outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes %s; %s", j.ref(), f.says, strings.Join(altered, ", "), remedyExempt))
+		case f.unsupported != "":
+			d = d.warning(fmt.Sprintf("a write to %s could not be tried beforehand, so a denial would show only during the release: %s", f.object, f.unsupported))
+		case f.altersStable():
 			d = d.warning(warnStableAltered(j))
 		}
 	}

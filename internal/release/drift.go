@@ -24,8 +24,8 @@ func drift(o Observation) []string {
 			continue // losing the hold has only taken the release back
 		}
 		var by string
-		if managers := override.Managers(object, path); len(managers) > 0 {
-			by = ", set by " + managers[0].Manager
+		if manager, has := override.Managers(object, nil, path)[path]; has {
+			by = ", set by " + manager
 		}
 		lines = append(lines, fmt.Sprintf("%s is %s%s, where we left %s", path, shown(path.In(object.Object)), by, shown(release.Saved.Fields[path].Written)))
 	}

@@ -120,6 +120,9 @@ func Permissions(request Request, o Observation) []change.Permission {
 // RecordIsStale reports whether the workload's own annotation is not its record, which may then be in its history.
 func (o Observation) RecordIsStale() bool { return o.stale != nil }
 
+// Record is the workload's, and empty where that is lost.
+func (o Observation) Record() record.Record { return o.record }
+
 // Workload is the workload as observed.
 func (o Observation) Workload() workload.Workload { return o.workload }
 

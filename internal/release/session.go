@@ -105,9 +105,6 @@ func (s *Session) Observed(request Request, o Observation) (err error) {
 	}
 	if release != nil && release.ID == s.id && !release.Phase.Ended() {
 		s.joined, s.progressed = true, s.progressed || release.Phase == record.Progressing
-		if release.Target.Digest != "" { // they have been judged, and each holds a whole object
-			s.Admission.Answers = nil
-		}
 	}
 	s.bake = s.bake.observed(o)
 	for _, pod := range o.status.Stable.Pods {

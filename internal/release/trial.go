@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/org/batch-release-action/internal/change"
 	"github.com/org/batch-release-action/internal/override"
@@ -21,10 +20,9 @@ type Trial struct {
 	Kept override.Values
 	// IfDenied is set where a release can succeed without the write, and says what would not work.
 	IfDenied string
-	// stable is set where the write puts the stable template back.
-	stable workload.Template
-	// untouched is the digest of the live template, and is set where the write has to leave that as it is.
-	untouched string
+	// template is the digest that the workload's template must have afterwards. It is set for a claim, and where the write puts the stable one back.
+	template string
+	claim    bool
 }
 
 // trials are one of each kind of write that a release and its rollback will make. next is the new template, or nil where
@@ -61,7 +59,7 @@ func trials(j job, next workload.Template) []Trial {
 	}
 	if j.request.Group != nil && j.record.Open() == nil {
 		claim := workloadTrial(j.Observation, j.withRecord(WriteWorkload{}).Record.Values(), nil, "claim "+j.ref().String())
-		claim.untouched = j.status.Current.Digest
+		claim.claim, claim.template = true, j.status.Current.Digest
 		r.trials = append(r.trials, claim)
 	}
 	return r.trials
@@ -160,11 +158,11 @@ func (r *simulation) write(write WriteWorkload) {
 	r.now.workload.Object = withValues(r.now.workload.Object, values)
 	r.now.Observation = r.now.with(*written.Release)
 
-	var stable workload.Template
+	var stable string
 	templatePath := r.live.ref().Kind.TemplatePath()
 	if template, set := values[templatePath].(map[string]any); set && workload.Template(template).Digest() == r.live.release.Stable.Digest {
-		stable = marked(template, "stable")
-		values[templatePath] = map[string]any(stable)
+		changed := marked(template, "stable")
+		values[templatePath], stable = map[string]any(changed), changed.Digest()
 	}
 	untried := false
 	for path, value := range values {
@@ -183,7 +181,7 @@ func (r *simulation) write(write WriteWorkload) {
 		kept := written.Values()
 		maps.Copy(kept, r.settings)
 		trial := workloadTrial(r.live, kept, r.fields, write.Says)
-		trial.stable = stable
+		trial.template = stable
 		r.trials = append(r.trials, trial)
 	}
 }
@@ -274,13 +272,26 @@ func marked(template workload.Template, value string) workload.Template {
 	return withValues(&object, override.Values{override.At("metadata", "annotations", change.Manager+"/trial"): value}).Object
 }
 
-// withValues is a changed copy.
+// withValues is a changed copy, which shares all that is not on the way to a value.
 func withValues(object *unstructured.Unstructured, values override.Values) *unstructured.Unstructured {
-	fields := runtime.DeepCopyJSON(object.Object)
+	fields := object.Object
 	for path, value := range values {
-		if unstructured.RemoveNestedField(fields, path.Keys()...); value != nil {
-			_ = unstructured.SetNestedField(fields, value, path.Keys()...) // it cannot fail: every path leads through maps
-		}
+		fields = withValue(fields, path.Keys(), value)
 	}
 	return &unstructured.Unstructured{Object: fields}
+}
+
+func withValue(fields map[string]any, keys []string, value any) map[string]any {
+	if inner, has := fields[keys[0]].(map[string]any); len(keys) > 1 && !has && value == nil {
+		return fields
+	} else if len(keys) > 1 {
+		value = withValue(inner, keys[1:], value)
+	}
+	changed := make(map[string]any, len(fields)+1)
+	if maps.Copy(changed, fields); value == nil {
+		delete(changed, keys[0])
+	} else {
+		changed[keys[0]] = value
+	}
+	return changed
 }

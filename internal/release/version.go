@@ -59,7 +59,7 @@ func (j job) withTarget() (job, Decision) {
 	}
 	release, stable := j.release, j.status.Stable.Template
 	release.Target, release.Template = record.Revision{Digest: target.Digest()}, j.status.Current.Digest
-	release.Images, release.StableAltered = pairImages(stable, asked), slices.ContainsFunc(j.session.Admission.Answers, Answer.altersStable)
+	release.Images, release.StableAltered = pairImages(stable, asked), slices.ContainsFunc(j.session.Admission.findings, finding.altersStable)
 	j.Observation = j.with(release)
 	spec, _ := j.workload.Object.Object["spec"].(map[string]any)
 	return j, tried.warning(found.Warnings...).warning(configWarnings(j, stable, target)...).noting(given.LeftAlone(spec)...)

@@ -54,7 +54,7 @@ func (r *runner) dryRun(ctx context.Context, action release.DryRun) error {
 	if err := group.Wait(); err != nil || len(answers) == 0 {
 		return err
 	}
-	r.session.Admission.Tried, r.session.Admission.Answers = true, answers
+	r.session.Admission.Answered(answers)
 	return nil
 }
 

@@ -52,6 +52,7 @@ func Run(ctx context.Context, job Job, console report.Console) report.Report {
 		job.Begin(len(s.targets))
 	}
 	s.warnOfHelmSiblings(ctx)
+	s.saveMemory()
 	parts := s.run(ctx, s.runners())
 	result := s.combine(parts)
 	if !slices.ContainsFunc(parts, func(part report.Report) bool { return release.RollsBackAfter(s.targets[0].request, part) }) {

@@ -257,6 +257,15 @@ func (s *survey) share() {
 	}
 }
 
+// saveMemory ends the survey. Several targets keep neither what it has read, nor the outdated copies of their records.
+func (s *survey) saveMemory() {
+	for _, t := range s.targets {
+		if t.read != nil && t.request.Group != nil {
+			t.cache.TrimRevision, t.read = t.read.Record().DropOutdated, nil
+		}
+	}
+}
+
 // checkIsListed is for a cluster that was found by a context's name alone, which another kubeconfig may give to another cluster.
 func checkIsListed(listed *record.Cluster, ref workload.Ref, uid string, c *cluster.Cluster) error {
 	if listed == nil || uid == "" && c.Host() == listed.Server || uid != "" && listed.Workloads[ref.String()] == record.UIDPrefix(uid) {

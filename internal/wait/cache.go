@@ -22,6 +22,8 @@ import (
 type Cache struct {
 	// Events explain the pods of State, once they are followed or refreshed.
 	Events *Events
+	// TrimRevision, unless it is nil, may take fields off each ReplicaSet or ControllerRevision that a later query lists.
+	TrimRevision func(*unstructured.Unstructured)
 
 	cluster *cluster.Cluster
 	policy  *RetryPolicy
@@ -53,7 +55,7 @@ func (c *Cache) Add(ctx context.Context, queries ...live.Query) (bool, error) {
 	var added []*stream
 	for _, query := range queries {
 		if c.streams[query] == nil && !slices.ContainsFunc(added, func(s *stream) bool { return s.query == query }) {
-			added = append(added, &stream{query: query, source: c.sourceOf(query), store: newStore()})
+			added = append(added, &stream{query: query, source: c.sourceOf(query), store: newStore(), lists: c.cluster.Lists, trim: c.TrimRevision})
 		}
 	}
 	if err := c.list(ctx, added); err != nil {

@@ -29,7 +29,7 @@ func entryOf(object runtime.Object) entry {
 		e.pod = live.PodOf(typed)
 	case *unstructured.Unstructured:
 		// Field owners are most of an object's size, and nothing is ever restored on a revision.
-		if kind := typed.GetKind(); kind == "ReplicaSet" || kind == "ControllerRevision" {
+		if isRevision(typed) {
 			typed.SetManagedFields(nil)
 		}
 		e.object = typed
@@ -38,6 +38,10 @@ func entryOf(object runtime.Object) entry {
 		e.name, e.version, e.uid = meta.GetName(), meta.GetResourceVersion(), meta.GetUID()
 	}
 	return e
+}
+
+func isRevision(object *unstructured.Unstructured) bool {
+	return object != nil && (object.GetKind() == "ReplicaSet" || object.GetKind() == "ControllerRevision")
 }
 
 // store is the answer to one query. Lists, watch events and the answers to our writes reach it in any order,
@@ -102,6 +106,7 @@ func (s *store) event(e entry, gone bool) (urgent bool) {
 	case gone:
 		delete(s.entries, e.name)
 	default:
+		e.shareWith(known)
 		s.entries[e.name] = e
 	}
 	if e.pod == nil {
@@ -115,8 +120,15 @@ func (s *store) written(e entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if newer(e.version, s.version) && newer(e.version, s.entries[e.name].version) {
+		e.shareWith(s.entries[e.name])
 		s.entries[e.name] = e
 	}
+}
+
+func (s *store) named(name string) entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.entries[name]
 }
 
 func (s *store) forget(uid types.UID) {

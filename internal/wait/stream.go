@@ -8,8 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -21,6 +23,8 @@ type stream struct {
 	query  live.Query
 	source source
 	store  *store
+	lists  *semaphore.Weighted
+	trim   func(*unstructured.Unstructured)
 	// disconnected is set from the end of a watch until the next list has succeeded.
 	disconnected atomic.Bool
 }
@@ -36,7 +40,13 @@ type listing struct {
 // list goes on from the page that failed, or a long list might never get through.
 func (s *stream) list(ctx context.Context, policy *RetryPolicy) error {
 	var l listing
-	return policy.Do(ctx, func() error { return s.resume(ctx, &l) })
+	return policy.Do(ctx, func() error {
+		if err := s.lists.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer s.lists.Release(1)
+		return s.resume(ctx, &l)
+	})
 }
 
 func (s *stream) resume(ctx context.Context, l *listing) error {
@@ -59,9 +69,14 @@ func (s *stream) resume(ctx context.Context, l *listing) error {
 		if err != nil {
 			return err
 		}
+		var previous entry
 		if err := meta.EachListItem(page, func(item runtime.Object) error {
 			e := entryOf(item)
-			l.entries[e.name] = e
+			if s.trim != nil && isRevision(e.object) {
+				s.trim(e.object)
+			}
+			e.shareWith(cmp.Or(s.store.named(e.name), previous))
+			l.entries[e.name], previous = e, e
 			return nil
 		}); err != nil {
 			return err

@@ -103,7 +103,7 @@ func (k *canary) readSecond() {
 	if !asMade {
 		s.Drift = append(s.Drift, fmt.Sprintf("deployment/%s has another pod template than we gave it, as after kubectl rollout restart", k.name()))
 	}
-	if len(override.Managers(k.second, replicasPath)) > 0 { // someone else has scaled it
+	if len(override.Managers(k.second, nil, replicasPath)) > 0 { // someone else has scaled it
 		s.NewDesired += k.replicas
 	}
 }

@@ -93,7 +93,7 @@ func (c cloneSet) Validate(template Template) error {
 		field override.Path = "/spec/scaleStrategy/excludePreparingDelete"
 		label string        = "apps.kruise.io/cloneset-scaling-exclude-preparing-delete"
 	)
-	if len(override.Managers(c.Object, field)) > 0 && c.Object.GetLabels()[label] != "true" {
+	if len(override.Managers(c.Object, nil, field)) > 0 && c.Object.GetLabels()[label] != "true" {
 		return outcome.Refusef("%s sets %s, which OpenKruise drops from a write in v1alpha1 such as ours; "+
 			"give it the label %s=true, which keeps it, or remove the field if it is false", c.Ref, field, label)
 	}

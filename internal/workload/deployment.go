@@ -66,7 +66,7 @@ func readDeployment(w Workload) *deployment {
 		Reconciled: object.Status.ObservedGeneration >= object.Generation && d.sets.scaledTo(replicas),
 		Current:    record.Revision{Digest: digest, Name: d.current.name},
 		Stable:     Group{Revision: d.stable.hash, label: label, Template: d.stable.template},
-		New:        Group{Revision: d.target.hash, label: label, Template: targetAmong(w, d.target.template)},
+		New:        Group{Revision: d.target.hash, label: label, Template: d.target.template},
 		NewDesired: d.target.wanted, MinAvailable: max(0, replicas-d.own.unavailable), Peak: d.peak,
 		Failure:   cmp.Or(d.current.failure, d.sets.endlessScaling(replicas, d.current, w.Object.GetNamespace())),
 		Settings:  []override.Path{pausedPath, minReadyPath, deadlinePath, surgePath, unavailablePath, historyPath},
@@ -75,6 +75,9 @@ func readDeployment(w Workload) *deployment {
 	}
 	if object.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		s.OneVersionOnly = "it has the Recreate strategy"
+	}
+	if s.New.Template == nil || d.target.digest() != w.Target.Digest {
+		s.New.Template = targetAmong(w)
 	}
 	if digest == w.Stable.Digest {
 		s.Stable.Template = w.Template()

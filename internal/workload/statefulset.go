@@ -314,7 +314,7 @@ func (t *statefulSet) restore(template Template, keep ...override.Path) Move {
 	// The API server defaults partition to 0 wherever rollingUpdate exists. So a user who had no partition had no
 	// rollingUpdate either, and the whole map is removed.
 	if original, overridden := move.Override[partitionPath]; overridden && original == nil {
-		if len(override.Managers(t.Object, updateUnavailablePath)) > 0 { // someone has set maxUnavailable in it since
+		if len(override.Managers(t.Object, nil, updateUnavailablePath)) > 0 { // someone has set maxUnavailable in it since
 			move.Override[partitionPath] = int64(0)
 			return t.write(move.Override, template, "restore the settings of %s", t.Ref)
 		}

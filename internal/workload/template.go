@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -68,9 +69,12 @@ func (t Template) Labels() map[string]string {
 
 func (t Template) copy() Template { return runtime.DeepCopyJSON(t) }
 
-// withoutHash is a ReplicaSet's template as its Deployment had it.
+// withoutHash is a ReplicaSet's template as its Deployment had it. It shares all but the metadata.
 func (t Template) withoutHash() Template {
-	t = t.copy()
+	t = maps.Clone(t)
+	if metadata, has := t["metadata"]; has {
+		t["metadata"] = runtime.DeepCopyJSONValue(metadata)
+	}
 	unstructured.RemoveNestedField(t, "metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey)
 	return t
 }

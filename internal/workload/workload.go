@@ -126,7 +126,10 @@ var templateDigest = live.Memoized(func(object *unstructured.Unstructured) strin
 
 // targetAmong is the new version's template, from the job, the workload or the given places; nil if none has it.
 func targetAmong(w Workload, places ...Template) Template {
-	for _, template := range append([]Template{w.Requested, w.Template(), w.Kept.New}, places...) {
+	if templateDigest(w.Object) == w.Target.Digest {
+		return w.Template()
+	}
+	for _, template := range append([]Template{w.Requested, w.Kept.New}, places...) {
 		if template != nil && template.Digest() == w.Target.Digest {
 			return template
 		}

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +29,21 @@ type fleet struct {
 
 const fleetReplicas = 10
 
-func newFleet(b *testing.B, each int, build func(name string) harness.Builder) *fleet {
+// oldRecord lists as many releases as a record keeps, the last with 100 targets. Each ReplicaSet has a copy.
+func oldRecord(last int) string {
+	var ended, workloads []string
+	for i := range 100 {
+		workloads = append(workloads, fmt.Sprintf(`"deployment/web%d":"%08x"`, i, i))
+	}
+	for i := last; i < last+20; i++ {
+		ended = append(ended, fmt.Sprintf(`{"id":"%[1]d","phase":"Completed","run":{"id":%[1]d,"attempt":1,"url":"https://github.com/acme/shop/actions/runs/%[1]d"},`+
+			`"started":"2026-01-01T00:%02[2]d:00Z","stable":{"digest":"%020[2]d","name":"web-7985bdcc99"},"target":{"digest":"%020[1]d"},"batch":3,"passed":3,`+
+			`"images":[{"container":"web","stable":"web:v0","new":"web:v1"},{"container":"proxy","stable":"proxy:v1","new":"proxy:v1"}]`, 20_000_000_000+i, i))
+	}
+	return `{"format":2,"ended":[` + strings.Join(ended, "},") + `,"targets":[{"server":"eu:443","namespace":"shop","workloads":{` + strings.Join(workloads, ",") + `}}]}]}`
+}
+
+func newFleet(b *testing.B, each, oldRevisions int, build func(name string) harness.Builder) *fleet {
 	roles := harness.Roles("events", "autoscalers")
 	eu := harness.New(b, harness.Serial(), roles)
 	f := &fleet{b: b, envs: []*harness.Env{eu, harness.New(b, harness.Serial(), roles, harness.On(harness.Second(b)))}}
@@ -37,9 +52,20 @@ func newFleet(b *testing.B, each int, build func(name string) harness.Builder) *
 		names[i] = fmt.Sprint("deployment/web", i)
 		for _, e := range f.envs {
 			name := fmt.Sprint("web", i)
-			e.Add(build(name).Image("web:v1").Replicas(fleetReplicas))
+			e.Add(build(name).Image("web:v1").Replicas(0))
 			f.workloads = append(f.workloads, &harness.Workload{Env: e, APIVersion: "apps/v1", Kind: "Deployment", Name: name, Selector: map[string]string{"app": name}})
 		}
+	}
+	for revision := range oldRevisions {
+		f.settle()
+		text := oldRecord(revision)
+		for _, w := range f.workloads {
+			w.Patch(fmt.Sprintf(`{metadata: {annotations: {%s: %q}, labels: {batch-release/digest: "%.16x"}}, spec: {template: {metadata: {annotations: {revision: "%d"}}}}}`,
+				harness.RecordAnnotation, text, sha256.Sum256([]byte(text)), revision))
+		}
+	}
+	for _, w := range f.workloads {
+		w.Patch(fmt.Sprintf("{spec: {replicas: %d}}", fleetReplicas))
 	}
 	f.settle()
 	for _, e := range f.envs {
@@ -135,7 +161,7 @@ func (f *fleet) batched(job harness.Job) (took time.Duration, peakBytes, request
 
 // BenchmarkTargetsSpeed has 10 workloads in each of 2 clusters.
 func BenchmarkTargetsSpeed(b *testing.B) {
-	f := newFleet(b, 10, harness.Deployment)
+	f := newFleet(b, 10, 0, harness.Deployment)
 	var native, bare, batched []time.Duration
 	for range 5 {
 		took, _, _ := f.batched(f.job.Direct())
@@ -148,14 +174,15 @@ func BenchmarkTargetsSpeed(b *testing.B) {
 }
 
 // BenchmarkTargetsScale counts the requests through a proxy, which is why it gives no time. Its pods are of ordinary size.
+// Ten old revisions are what Kubernetes keeps by default.
 func BenchmarkTargetsScale(b *testing.B) {
-	for _, targets := range []int{10, 100} {
-		b.Run(fmt.Sprint(targets), func(b *testing.B) {
-			f := newFleet(b, targets/2, ordinary)
+	for _, c := range []struct{ targets, oldRevisions int }{{10, 0}, {100, 0}, {100, 10}} {
+		b.Run(fmt.Sprintf("%d_with_%d_old", c.targets, c.oldRevisions), func(b *testing.B) {
+			f := newFleet(b, c.targets/2, c.oldRevisions, ordinary)
 			_, peak, requests := f.batched(f.job)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(peak)/1e6, "peak-MB")
-			b.ReportMetric(float64(requests)/float64(targets), "requests/target")
+			b.ReportMetric(float64(requests)/float64(c.targets), "requests/target")
 		})
 	}
 }
