@@ -60,12 +60,12 @@ func (s *server) override(saved Saved, values Values) Saved {
 func (s *server) owners(path Path) []string {
 	var names []string
 	for _, entry := range s.object.GetManagedFields() {
-		if len(Managers(s.object, func(other metav1.ManagedFieldsEntry) bool {
+		is := func(other metav1.ManagedFieldsEntry) bool {
 			return other.Manager == entry.Manager && other.Operation == entry.Operation
-		}, path)) == 0 {
-			continue
 		}
-		names = append(names, entry.Manager)
+		if manager, owns := Managers(s.object, is, path)[path]; owns {
+			names = append(names, manager)
+		}
 	}
 	return names
 }

@@ -74,7 +74,7 @@ func checkImagesReachAll(members []Member, requests []*Request) (errs []error) {
 				if other.name() == m.name() && gets(k, c.Container) && !gets(i, c.Container) {
 					errs = append(errs, outcome.Faults{{Path: "image",
 						Problem: fmt.Sprintf("container %s of %s gets a new image, and that of %s, which runs %s, gets none", c.Container, other.Title(), m.Title(), version.Repository(c.Ref)),
-						Remedy:  "add an image of that repository, or leave that context out"}})
+						Remedy:  fmt.Sprintf("give an image for each repository, or write %s=IMAGE, or leave that context out", c.Container)}})
 					break
 				}
 			}

@@ -199,9 +199,10 @@ func TestClustersBehindOneAddressAreToldApart(t *testing.T) {
 		members []member
 		want    string
 	}{
-		"by their workloads":      {[]member{a.Open(both)}, "[eu deployment/b 0 us deployment/a -1 us deployment/b -1]"},
-		"whatever they are named": {[]member{a.UID("us-a").Open(both)}, "[eu deployment/a -1 eu deployment/b -1 us deployment/b 0]"},
-		"one that was made again": {[]member{a.In("paris").Open(alone), b.In("paris").UID("new")}, "[]"},
+		"by their workloads":       {[]member{a.Open(both)}, "[eu deployment/b 0 us deployment/a -1 us deployment/b -1]"},
+		"whatever they are named":  {[]member{a.UID("us-a").Open(both)}, "[eu deployment/a -1 eu deployment/b -1 us deployment/b 0]"},
+		"all restored from a copy": {[]member{a.In("paris").UID("new").Open(alone)}, "[eu deployment/b 0]"},
+		"one that was made again":  {[]member{a.In("paris").Open(alone), b.In("paris").UID("new")}, "[]"},
 	} {
 		var got []string
 		for _, u := range release.UnnamedTargets(survey(t, r1.Rollback(), c.members)) {

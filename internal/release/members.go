@@ -53,7 +53,7 @@ func (m Member) isIn(e *record.Entry, c record.Cluster) bool {
 	case m.Context == c.Context:
 		return sameServer || m.Observation == nil
 	}
-	return sameServer && !e.SharesServer(c) && (m.Observation == nil || !m.Named)
+	return sameServer && !e.SharesServer(c) && (m.Observation == nil || !m.Named || m.record().Find(e.ID) != nil)
 }
 
 func (m Member) isListedBy(e *record.Entry) bool {

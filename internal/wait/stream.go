@@ -41,12 +41,24 @@ type listing struct {
 func (s *stream) list(ctx context.Context, policy *RetryPolicy) error {
 	var l listing
 	return policy.Do(ctx, func() error {
-		if err := s.lists.Acquire(ctx, 1); err != nil {
-			return err
+		if takeTurn(ctx, s.lists) {
+			defer s.lists.Release(1)
 		}
-		defer s.lists.Release(1)
 		return s.resume(ctx, &l)
 	})
+}
+
+// turnLimit keeps the lists for a server that does not answer from timing out one after the other.
+const turnLimit = 5 * time.Second
+
+// takeTurn only saves memory, so a list goes on without one too. A caller with a deadline, as when it parks, does not wait at all.
+func takeTurn(ctx context.Context, turns *semaphore.Weighted) bool {
+	if _, hurried := ctx.Deadline(); hurried {
+		return turns.TryAcquire(1)
+	}
+	ctx, cancel := context.WithTimeout(ctx, turnLimit)
+	defer cancel()
+	return turns.Acquire(ctx, 1) == nil
 }
 
 func (s *stream) resume(ctx context.Context, l *listing) error {
