@@ -82,8 +82,8 @@ func errDenied(j job, f finding) error {
 	return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", j.ref(), f.says, f.denial, remedyExempt)
 }
 
-// checkClaim holds for a target that is passed over too. Nothing holds a workload when it is claimed, so a change of its template
-// would replace all of its pods.
+// checkClaim refuses a target whose claim admission would deny or change, even one that is passed over. A workload is not held
+// yet when it is claimed, so a change of its template would replace all of its pods.
 func checkClaim(j job) Decision {
 	for _, f := range j.session.Admission.findings {
 		switch {
