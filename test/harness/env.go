@@ -251,6 +251,17 @@ func (e *Env) Exec(tool string, args ...string) string {
 	return string(output)
 }
 
+// Replace is kubectl replace. That reads the resourceVersion first, so it has to run again if a controller writes the status in between.
+func (e *Env) Replace(b Builder) {
+	e.T.Helper()
+	file := e.File("replacement.yaml", b.YAML())
+	e.Eventually("kubectl replace to meet no conflict", func() bool {
+		output, err := e.Command("kubectl", "replace", "-f", file).CombinedOutput()
+		require.True(e.T, err == nil || bytes.Contains(output, []byte("(Conflict)")), "kubectl replace: %v\n%s", err, output)
+		return err == nil
+	})
+}
+
 // Eventually waits until a condition holds.
 func (e *Env) Eventually(what string, holds func() bool) {
 	e.T.Helper()

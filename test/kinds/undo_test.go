@@ -78,7 +78,7 @@ func TestRollbackIsNotGreenAfterAReplace(t *testing.T) {
 	each(t, []kind{rolling, ordered, daemonSet}, func(t *testing.T, k kind) {
 		web, release := k.start(t)
 		release.Advance(1).Want(harness.OK)
-		web.Env.Exec("kubectl", "replace", "-f", web.Env.File("web.yaml", k.object.Image("web:v2").YAML()))
+		web.Env.Replace(k.object.Image("web:v2"))
 		release.Rollback().Want(harness.Refused).Says("record of release r1 is lost").WroteNothing()
 		release.Abandon().Image("web:v1").Want(harness.OK).Phase("Abandoned")
 		awaitPods(web, map[string]int{"web:v1": size})

@@ -24,7 +24,7 @@ func TestAbandonFreesTheTrafficAfterAReplace(t *testing.T) {
 			s := open(t, with)
 			release := s.release("r1", tenth)
 			release.Advance(1).Want(harness.OK)
-			s.Env.Exec("kubectl", "replace", "-f", s.Env.File("web.yaml", with.workload.Replicas(s.replicas).Image("web:v2").YAML()))
+			s.Env.Replace(with.workload.Replicas(s.replicas).Image("web:v2"))
 
 			release.Rollback().Want(harness.Refused).Says("service/web", "abandon").WroteNothing()
 			s.Release("r2").Image("web:v3").Batches("100%").AdvanceAll().Want(harness.Refused).WroteNothing()

@@ -235,7 +235,7 @@ func TestOneReleaseEndsWhileTheOtherIsParked(t *testing.T) {
 			p.killedAtEachWrite(web.Rollback(), apiHolds)
 		}},
 		{"lost", "web:v1", func(p *pair, web harness.Job, _ func()) {
-			p.Env.Exec("kubectl", "replace", "-f", p.Env.File("web.yaml", p.workload.Replicas(p.replicas).YAML()))
+			p.Env.Replace(p.workload.Replicas(p.replicas))
 			assert.NotContains(p.t, web.Rollback().Want(harness.Refused).Says("service/web").WroteNothing().Message, "service/api")
 			p.Job().Abandon().Want(harness.OK)
 		}},
