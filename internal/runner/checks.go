@@ -33,6 +33,8 @@ type checkRunner struct {
 	cluster *cluster.Cluster
 	console report.Console
 	retries *wait.RetryPolicy
+	// deniedJobs means that these credentials may not look for Jobs.
+	deniedJobs bool
 
 	mu     sync.Mutex
 	checks release.Checks
@@ -138,12 +140,16 @@ func (c *checkRunner) try(ctx context.Context, o release.Observation, session re
 // removeJobs deletes the Jobs of runs that were killed, before the write that closes a release's record.
 func (c *checkRunner) removeJobs(ctx context.Context, o release.Observation, d release.Decision) error {
 	look, known := release.JobsToRemove(o, d)
-	if !look {
+	if !look || !known && c.deniedJobs {
 		return nil
 	}
 	c.stop()
-	err := c.retries.Do(ctx, func() error { return check.RemoveJobs(ctx, c.cluster, o.Workload().Owner()) })
-	if err == nil || !known && apierrors.IsForbidden(err) { // a release that ran with these credentials has made none
+	retry := c.retries.DoUnlessForbidden // most Roles have no rights to Jobs
+	if known {
+		retry = c.retries.Do
+	}
+	err := retry(ctx, func() error { return check.RemoveJobs(ctx, c.cluster, o.Workload().Owner()) })
+	if c.deniedJobs = apierrors.IsForbidden(err); err == nil || !known && c.deniedJobs { // a release that ran with these credentials has made none
 		return nil
 	}
 	err = fmt.Errorf("cannot remove the Jobs that the checks of %s may have left: %w; this job needs list and delete on jobs.batch", c.request.Workload, err)

@@ -107,9 +107,11 @@ func (r *runner) loop(ctx context.Context) error {
 			if confirmed && d.Progress.Wanted > 0 && d.Progress.Ready == d.Progress.Wanted {
 				r.console.Progress(d.Progress) // the count at which the wait ended
 			}
+			removing := time.Now()
 			if err := r.checks.removeJobs(ctx, o, d); err != nil {
 				return err
 			}
+			clock.exclude(removing)
 			err = writer.write(ctx, o, d, fresh)
 			// After a conflict, mostly with the controller's status, the cache is no older than the reads that confirmed the write.
 			fresh = fresh && confirmed && writer.conflict != nil

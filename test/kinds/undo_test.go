@@ -84,3 +84,10 @@ func TestRollbackIsNotGreenAfterAReplace(t *testing.T) {
 		awaitPods(web, map[string]int{"web:v1": size})
 	})
 }
+
+func TestAbandonDoesNotWaitForARightToJobsThatItNeverHad(t *testing.T) {
+	web, release := rolling.start(t)
+	release.Advance(1).Want(harness.OK)
+	web.Env.Replace(rolling.object.Image("web:v2"))
+	assert.Len(t, requestsFor(release.Abandon().Want(harness.OK), "jobs"), 1)
+}
