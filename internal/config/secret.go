@@ -29,10 +29,9 @@ func (o Object) secretTexts(lines int) (texts []string) {
 // A value shorter than shortestPart, such as 1 or on, is hidden only where it is not part of a longer word or number.
 const shortestPart = 4
 
-var word = regexp.MustCompile(`[\pL\pN]+`)
-
 // Hide replaces the values of Secrets in a container's log.
 func Hide(log string, secrets []Object) string {
+	word := regexp.MustCompile(`[\pL\pN]+`) // here, because few jobs show a log
 	var texts []string
 	for _, secret := range secrets {
 		texts = append(texts, secret.secretTexts(-1)...)

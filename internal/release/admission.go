@@ -76,10 +76,11 @@ func tryWithoutVersion(j job) Decision {
 		func() Decision { return checkAdmission(j) })
 }
 
-const remedyExempt = "exempt the object, or these credentials, from that policy, webhook or quota, then start again"
+// RemedyExempt is for a dry run that admission denies or changes.
+const RemedyExempt = "exempt the object, or these credentials, from that policy, webhook or quota, then start again"
 
 func errDenied(j job, f finding) error {
-	return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", j.ref(), f.says, f.denial, remedyExempt)
+	return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", j.ref(), f.says, f.denial, RemedyExempt)
 }
 
 // checkClaim refuses a target whose claim admission would deny or change, even one that is passed over. A workload is not held
@@ -122,7 +123,7 @@ func checkAdmission(j job) Decision {
 		case f.denial != "":
 			return fail(errDenied(j, f))
 		case len(altered) > 0:
-			return fail(outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes %s; %s", j.ref(), f.says, strings.Join(altered, ", "), remedyExempt))
+			return fail(outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes %s; %s", j.ref(), f.says, strings.Join(altered, ", "), RemedyExempt))
 		case f.unsupported != "":
 			d = d.warning(fmt.Sprintf("a write to %s could not be tried beforehand, so a denial would show only during the release: %s", f.object, f.unsupported))
 		case f.altersStable():

@@ -282,16 +282,20 @@ func withValues(object *unstructured.Unstructured, values override.Values) *unst
 }
 
 func withValue(fields map[string]any, keys []string, value any) map[string]any {
-	if inner, has := fields[keys[0]].(map[string]any); len(keys) > 1 && !has && value == nil {
-		return fields
-	} else if len(keys) > 1 {
-		value = withValue(inner, keys[1:], value)
+	key, rest := keys[0], keys[1:]
+	if len(rest) > 0 {
+		inner, has := fields[key].(map[string]any)
+		if !has && value == nil {
+			return fields
+		}
+		value = withValue(inner, rest, value)
 	}
 	changed := make(map[string]any, len(fields)+1)
-	if maps.Copy(changed, fields); value == nil {
-		delete(changed, keys[0])
+	maps.Copy(changed, fields)
+	if value == nil {
+		delete(changed, key)
 	} else {
-		changed[keys[0]] = value
+		changed[key] = value
 	}
 	return changed
 }

@@ -87,18 +87,18 @@ func warnOfConfig(ctx context.Context, r *runner, w config.Workload) {
 
 // readConfig adds to found. A job can do without optional objects, so it does not wait long for them.
 func readConfig(ctx context.Context, r *runner, refs []config.Ref, optional bool) error {
+	retry := r.retries.Do
 	if optional {
+		retry = r.retries.DoUnlessForbidden
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, reviewLimit)
 		defer cancel()
 	}
 	var mu sync.Mutex
 	return sideBySide(len(refs), func(i int) error {
-		return r.retries.Do(ctx, func() error {
+		return retry(ctx, func() error {
 			object, err := getConfig(ctx, r.cluster, refs[i])
-			if optional && apierrors.IsForbidden(err) {
-				return wait.Permanent(err)
-			} else if err != nil {
+			if err != nil {
 				return fmt.Errorf("cannot read %s: %w", refs[i], err)
 			}
 			mu.Lock()
@@ -153,19 +153,18 @@ func tryConfig(ctx context.Context, r *runner, claim config.Claim) error {
 		if createdMeanwhile(ctx, r, &choice, err) {
 			return choice.Check()
 		}
-		const remedy = "exempt the object, or these credentials, from that policy, webhook or quota, then start again"
 		switch reason := choice.Object.Reason(answer.Denial); {
 		case apierrors.IsInvalid(err) && !byAdmission.MatchString(err.Error()):
 			return outcome.Faults{{Path: "manifest", Problem: fmt.Sprintf("the API server rejects %s: %s", choice.From, reason), Remedy: "correct it"}}
 		case answer.Denial != "":
-			return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", r.request.Workload, write.Says, reason, remedy)
+			return outcome.Refusef("a release of %s has to %s, and a dry run of that is denied: %s; %s", r.request.Workload, write.Says, reason, release.RemedyExempt)
 		case err != nil:
 			return fmt.Errorf("cannot try beforehand to %s: %w", write.Says, withoutSecret(choice.Object, err))
 		case answer.Unsupported != "":
 			r.console.Warn(fmt.Sprintf("a write to %s could not be tried beforehand: %s", choice.Object.Ref, choice.Object.Reason(answer.Unsupported)))
 		case answer.Object != nil:
 			if choice.Live = parsedConfig(answer.Object); choice.Check() != nil {
-				return outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes its content; %s", r.request.Workload, write.Says, remedy)
+				return outcome.Refusef("a release of %s has to %s, and in a dry run of that admission changes its content; %s", r.request.Workload, write.Says, release.RemedyExempt)
 			}
 		}
 		return nil

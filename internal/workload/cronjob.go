@@ -24,7 +24,7 @@ func openCronJob(w Workload) Driver { return cronJob{w} }
 
 func (c cronJob) Status() Status {
 	s := Status{
-		Reconciled: true, Current: record.Revision{Digest: c.Template().Digest()}, OneVersionOnly: "it is a CronJob",
+		Reconciled: true, Current: record.Revision{Digest: templateDigest(c.Object)}, OneVersionOnly: "it is a CronJob",
 		Settings: []override.Path{suspendPath}, HoldField: suspendPath, Peak: func(int, int, bool) int { return 0 },
 	}
 	if s.Current.Digest == c.Stable.Digest {

@@ -45,7 +45,7 @@ func revisionNumber(revision *unstructured.Unstructured) int64 {
 
 func readRevisioned(w Workload, from summary) revisioned {
 	r := revisioned{Workload: w, summary: from, stable: w.Stable.Name, history: map[string]*unstructured.Unstructured{}}
-	current := record.Revision{Digest: w.Template().Digest()}
+	current := record.Revision{Digest: templateDigest(w.Object)}
 	// Of two revisions with one template, the controller uses the later.
 	byDigest := map[string]*unstructured.Unstructured{}
 	for _, revision := range w.History() {
